@@ -1,0 +1,1 @@
+"""Schemas, protocols and small tools that every layer shares."""

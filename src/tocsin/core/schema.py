@@ -1,0 +1,40 @@
+"""The columns of a record. A field that a format lacks is null, never zero."""
+
+import polars as pl
+
+NORMAL = "normal"
+
+CONNECTIONS = pl.Schema(
+    {
+        "ts": pl.Datetime("us", "UTC"),  # when the connection began
+        "src": pl.String(),  # who began it: a canonical IP address, or any other name of a host
+        "dst": pl.String(),
+        "src_port": pl.UInt16(),  # for ICMP, the type, as in Zeek
+        "dst_port": pl.UInt16(),  # for ICMP, the code
+        "proto": pl.String(),  # lower case: tcp, udp, icmp, ...
+        "service": pl.String(),  # the format's own name for the application protocol
+        "duration": pl.Float64(),  # seconds
+        "state": pl.String(),  # Zeek's conn_state
+        "history": pl.String(),  # Zeek's history
+        "src_bytes": pl.Int64(),  # payload
+        "dst_bytes": pl.Int64(),
+        "src_packets": pl.Int64(),
+        "dst_packets": pl.Int64(),
+        "src_ip_bytes": pl.Int64(),  # payload and headers
+        "dst_ip_bytes": pl.Int64(),
+        "src_local": pl.Boolean(),  # the sensor's own word that the host is inside the network
+        "dst_local": pl.Boolean(),
+        "uid": pl.String(),
+        "label": pl.String(),  # null (unknown), NORMAL, or the attack's type
+    }
+)
+
+REQUIRED = ("ts", "src", "dst")
+
+# Where a record came from. Readers add these beside the record's own columns.
+ORIGIN = pl.Schema(
+    {
+        "file": pl.UInt32(),  # index into the run's list of file reports
+        "row": pl.Int64(),  # counts a file's data rows from 0, skipped ones included
+    }
+)

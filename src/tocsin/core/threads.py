@@ -1,0 +1,31 @@
+"""Threads for kernels that release the interpreter lock."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs`: None and -1 mean every core, -2 all but one, and so on."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0")
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    """Apply `function` to each item, and give the results in the items' order."""
+    work = list(items)
+    n_threads = min(thread_count(n_jobs), len(work))
+    if n_threads <= 1:
+        return [function(item) for item in work]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, work))

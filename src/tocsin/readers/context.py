@@ -1,0 +1,70 @@
+"""What a format needs to know about the file that it reads, and what it hands on.
+
+A format yields raw tables: a column for each role that the file has, as text or in any fitting type,
+with LINE, and with FAULT where some rows could not be split into fields.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tocsin.readers.options import ReadOptions
+from tocsin.readers.problems import IrrelevantFile
+from tocsin.readers.reports import FileReport
+from tocsin.readers.roles import has_zeek_names, name_key, require_roles
+
+LINE = "line"  # where the row starts, from 1
+FAULT = "fault"  # null, or why the row is skipped, to read on from a count: "3 with too few fields"
+
+CONN_ONLY_KEYS = {"connstate", "history", "origpkts", "origipbytes", "origbytes"}
+SHARED_KEYS = {
+    "ts",
+    "uid",
+    "idorigh",
+    "idorigp",
+    "idresph",
+    "idrespp",
+    "proto",
+    "service",
+    "duration",
+    "label",
+}
+
+
+@dataclass
+class FileContext:
+    options: ReadOptions
+    report: FileReport
+    named: bool
+    column_names: dict[str, None] = field(default_factory=dict)  # an ordered set of all that were met
+    is_from_zeek: bool = False  # or a table with its names: the values follow its conventions
+
+    @property
+    def log_name(self) -> str | None:
+        """The first word of a name such as dns.09:00:00-10:00:00.log.gz."""
+        file_name = re.split(r"[/\\]", self.report.path)[-1]
+        match = re.match(r"([a-z][a-z0-9_-]*)\.(?:.*\.)?log(?:\.|$)", file_name)
+        return match[1] if match else None
+
+    @property
+    def insisted_on(self) -> bool:
+        """Whether the user named the file and also said how to read it."""
+        return self.named and bool(self.options.input_format or self.options.columns)
+
+    def find_roles(self, names: Sequence[str], *, known_conn: bool = False) -> dict[str, int]:
+        """Give the position in `names` of each role, or refuse the file."""
+        if has_zeek_names(names):
+            self.is_from_zeek = True
+            keys = set(map(name_key, names))
+            if not (known_conn or self.insisted_on or keys & CONN_ONLY_KEYS or keys <= SHARED_KEYS):
+                raise other_zeek_log(self.log_name)
+        roles = require_roles(names, self.options)
+        self.column_names.update(dict.fromkeys(names))
+        return roles
+
+
+def other_zeek_log(name: str | None) -> IrrelevantFile:
+    return IrrelevantFile(
+        f"a Zeek {name} log" if name and name != "conn" else "a Zeek log without conn's fields",
+        "Give conn logs, or name this file with --input-format to read it all the same.",
+    )

@@ -1,0 +1,68 @@
+"""The formats, and how each is told from a file's first bytes. A new format is a module and a row here."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from tocsin.core.errors import InputError
+from tocsin.readers.context import FileContext
+from tocsin.readers.formats import csv_table, darpa, json_lines, parquet, zeek
+from tocsin.readers.formats.lines import BYTE_ORDER_MARK
+from tocsin.readers.problems import ForeignFile
+from tocsin.readers.unpacking import ByteStream
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[bytes], object]
+    read: Callable[[ByteStream, FileContext], Iterator[pl.DataFrame]]
+
+
+# The first that recognises a file reads it.
+FORMATS = (
+    Format("parquet", parquet.recognises, parquet.read),
+    Format("zeek", zeek.recognises, zeek.read),
+    Format("zeek-json", json_lines.recognises_zeek, json_lines.read_zeek),
+    Format("jsonl", json_lines.recognises, json_lines.read),
+    Format("darpa", darpa.recognises, darpa.read),
+    Format("csv", csv_table.recognises, csv_table.read),
+)
+
+# What is not read, by how it starts: what it is, and what to do.
+FOREIGN = {
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\x0a\x0d\x0d\x0a": (
+        "a packet capture",
+        "Make a conn log of it with zeek -r.",
+    ),
+    rb"\xff\xfe|\xfe\xff": ("UTF-16 text", "Save it as UTF-8."),
+    rb"\xd0\xcf\x11\xe0": ("a spreadsheet or other office document", "Save it as CSV."),
+    rb'\s*\[\s*\{\s*"': ("a JSON array", "Write one object a line: jq -c '.[]'."),
+    rb'\s*\{\s*\n\s*"': ("JSON spread over many lines", "Write one object a line: jq -c ."),
+    rb'[^\n]*"event_type": ?"': ("a Suricata event log", "Give Zeek conn logs, or flows as a table."),
+    rb"[0-9]+\.[0-9]{6}\t\w{10,20}\t[0-9a-f.:]+\t[0-9]+\t": (
+        "Zeek rows without a header",
+        "Keep the #fields line, as zeek-cut -c does.",
+    ),
+}
+
+
+def format_named(name: str) -> Format:
+    for candidate in FORMATS:
+        if candidate.name == name:
+            return candidate
+    choices = ", ".join(candidate.name for candidate in FORMATS)
+    raise InputError(f"--input-format {name!r} is not known. The formats are {choices}.")
+
+
+def recognise_format(head: bytes) -> Format:
+    head = head.removeprefix(BYTE_ORDER_MARK)
+    for start, (what, advice) in FOREIGN.items():
+        if re.match(start, head):
+            raise ForeignFile(what, advice)
+    for candidate in FORMATS:
+        if candidate.recognises(head):
+            return candidate
+    raise ForeignFile("binary data of an unknown kind")

@@ -1,0 +1,90 @@
+"""A stream of text as blocks of whole lines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tocsin.readers.context import FAULT, LINE
+from tocsin.readers.problems import DamagedFile
+from tocsin.readers.unpacking import ByteStream
+
+BLOCK_BYTES = 16 << 20
+MAX_LINE_BYTES = 1 << 20
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Lines, each ending in a line feed."""
+
+    data: bytes
+    first_line: int
+    n_lines: int
+
+    def lines(self) -> list[str]:
+        return as_text(self.data).split("\n")[:-1]
+
+    def line_numbers(self) -> pl.Series:
+        return pl.Series(LINE, np.arange(self.first_line, self.first_line + self.n_lines))
+
+    def split_at(self, offset: int) -> tuple["Block", "Block"]:
+        """Cut in two at the start of a line."""
+        if offset < len(self.data) // 2:
+            n_before = self.data.count(b"\n", 0, offset)
+        else:
+            n_before = self.n_lines - self.data.count(b"\n", offset)
+        return (
+            Block(self.data[:offset], self.first_line, n_before),
+            Block(self.data[offset:], self.first_line + n_before, self.n_lines - n_before),
+        )
+
+    def __add__(self, following: "Block") -> "Block":
+        return Block(self.data + following.data, self.first_line, self.n_lines + following.n_lines)
+
+
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def read_blocks(stream: ByteStream) -> Iterator[Block]:
+    """Give the stream's lines in blocks. The half line at which a compressed file breaks off is left out."""
+    line = 1
+    rest = stream.read(len(BYTE_ORDER_MARK)).removeprefix(BYTE_ORDER_MARK)
+    while fresh := stream.read(BLOCK_BYTES):
+        while fresh.endswith(b"\r") and (following := stream.read(1)):
+            fresh += following  # never part a CR from its LF
+            if following != b"\r":
+                break
+        data = rest + fresh
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        _refuse_long_lines(data, line)
+        end = data.rfind(b"\n") + 1
+        data, rest = data[:end], data[end:]
+        if data:
+            block = Block(data, line, count_byte(data, "\n"))
+            line += block.n_lines
+            yield block
+    if rest and not stream.cut_off:
+        # On its own, so that a log still being written does not send a whole block down the slow path.
+        yield Block(rest + b"\n", line, 1)
+
+
+def count_byte(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def faulty_rows(line_numbers: pl.Series, fault: str) -> pl.DataFrame:
+    return line_numbers.to_frame(LINE).with_columns(pl.lit(fault).alias(FAULT))
+
+
+def _refuse_long_lines(data: bytes, first_line: int) -> None:
+    start = 0
+    while len(data) - start > MAX_LINE_BYTES:
+        end = data.rfind(b"\n", start, start + MAX_LINE_BYTES + 1)
+        if end < 0:
+            line = first_line + data.count(b"\n", 0, start)
+            raise DamagedFile(f"line {line:,} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
+        start = end + 1

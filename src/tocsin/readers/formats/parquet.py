@@ -1,0 +1,31 @@
+"""Parquet files, and tables that are already in memory."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tocsin.readers.context import LINE, FileContext
+from tocsin.readers.problems import DamagedFile
+from tocsin.readers.unpacking import ByteStream
+
+SLICE_ROWS = 250_000
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(b"PAR1")
+
+
+def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    with stream.seekable_file() as file:
+        try:
+            yield from read_table(pl.scan_parquet(file), context)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise DamagedFile(f"damaged or cut off ({str(error).splitlines()[0]})") from error
+
+
+def read_table(table: pl.LazyFrame, context: FileContext) -> Iterator[pl.DataFrame]:
+    names = table.collect_schema().names()
+    by_role = table.select(pl.nth(at).alias(role) for role, at in context.find_roles(names).items())
+    for start in range(0, table.select(pl.len()).collect().item(), SLICE_ROWS):
+        rows = by_role.slice(start, SLICE_ROWS).collect()
+        yield rows.with_columns((pl.int_range(pl.len()) + start + 1).alias(LINE))

@@ -1,0 +1,169 @@
+"""Reading any number of inputs, and deciding what a file's failure means for the run."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+
+from tocsin.core import progress
+from tocsin.core.errors import InputError
+from tocsin.core.schema import CONNECTIONS
+from tocsin.readers.cleaning import clean_tables
+from tocsin.readers.context import FileContext
+from tocsin.readers.formats import format_named, recognise_format
+from tocsin.readers.formats.lines import BYTE_ORDER_MARK
+from tocsin.readers.formats.parquet import read_table
+from tocsin.readers.options import ReadOptions
+from tocsin.readers.problems import DamagedFile, IrrelevantFile, UnusableFile
+from tocsin.readers.reports import FileReport, describe_passed_over, log
+from tocsin.readers.roles import list_names, name_key
+from tocsin.readers.sources import STANDARD_INPUT, FoundFile, Sources, find_inputs
+from tocsin.readers.unpacking import ByteStream, Member, unpack
+
+EMPTY = "empty"
+CUT_OFF = "cut off before its end"
+
+
+def read_all(sources: Sources, options: ReadOptions | None = None) -> tuple[pl.DataFrame, list[FileReport]]:
+    """Read everything into one table. See `read_chunks`."""
+    reports: list[FileReport] = []
+    return pl.concat(read_chunks(sources, options or ReadOptions(), reports)), reports
+
+
+def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport]) -> Iterator[pl.DataFrame]:
+    """Give connection records in input order, in chunks that each come from one file.
+
+    `sources` is one or many of: a file, a folder, a glob, "-" for standard input, a polars or pandas
+    DataFrame. A chunk has the columns of CONNECTIONS, then those of ORIGIN. A report on each file is
+    appended to `reports`, and the column `file` is its index there.
+    """
+    if options.input_format:
+        format_named(options.input_format)
+    inputs = find_inputs(sources)
+    run = _Run(options, reports)
+    n_bytes = sum(found.size for found in inputs if isinstance(found, FoundFile))
+    with progress.step("Reading", n_bytes or None) as advance:
+        for found in inputs:
+            if isinstance(found, FoundFile):
+                yield from run.read_file(found, advance)
+            else:
+                yield from run.read_frame(found)
+    run.finish()
+
+
+class _Run:
+    def __init__(self, options: ReadOptions, reports: list[FileReport]) -> None:
+        self._options = options
+        self._reports = reports
+        self._first_report = len(reports)
+        self._column_names: dict[str, None] = {}
+        self._passed_over_quietly: list[FileReport] = []
+        self._last_refusal = ""
+
+    def read_frame(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        context = FileContext(self._options, FileReport("the DataFrame", "table"), named=True)
+        return self._account_for(read_table(frame.lazy(), context), context)
+
+    def read_file(self, found: FoundFile, advance: progress.Advance) -> Iterator[pl.DataFrame]:
+        with ExitStack() as stack:
+            if found.path == STANDARD_INPUT:
+                yield from self._read_members(
+                    unpack("standard input", sys.stdin.buffer, is_plain_file=False), True
+                )
+                return
+            try:
+                file = stack.enter_context(Path(found.path).open("rb"))
+            except OSError as error:
+                problem = DamagedFile(f"cannot be opened ({error.strerror})")
+                yield from self._read_members(iter([Member(found.path, problem, False)]), found.named)
+                return
+            n_done = 0
+            members = unpack(found.path, file, is_plain_file=file.seekable())
+            for chunk in self._read_members(members, found.named):
+                position = max(n_done, file.tell()) if found.size else 0
+                advance(position - n_done)
+                n_done = position
+                yield chunk
+            advance(found.size - n_done)
+
+    def finish(self) -> None:
+        reports = self._reports[self._first_report :]
+        if not any(report.n_read for report in reports):
+            raise InputError(self._explain_nothing_read(reports))
+        if self._passed_over_quietly:
+            log.info(describe_passed_over(self._passed_over_quietly))
+        known = set(map(name_key, [*CONNECTIONS, *self._column_names]))
+        if unknown := [name for name in self._options.ignore if name_key(name) not in known]:
+            raise InputError(
+                f"--ignore {unknown[0]}: no such column or role. "
+                f"The columns are {list_names(list(self._column_names))}."
+            )
+
+    def _read_members(self, members: Iterator[Member], named: bool) -> Iterator[pl.DataFrame]:
+        for member in members:
+            context = FileContext(self._options, FileReport(member.path), named and not member.in_archive)
+            yield from self._account_for(_raw_tables(member, context), context)
+
+    def _account_for(self, tables: Iterator[pl.DataFrame], context: FileContext) -> Iterator[pl.DataFrame]:
+        """Clean one file's tables, and say what became of the file."""
+        report = context.report
+        self._reports.append(report)
+        try:
+            yield from clean_tables(tables, context, len(self._reports) - 1)
+        except InputError as problem:
+            self._last_refusal = f"{report.path}: {problem}"
+            if not isinstance(problem, IrrelevantFile if context.named else UnusableFile):
+                raise InputError(self._last_refusal) from problem
+            if report.n_read:
+                report.damage = f"not read further: {problem.reason}"
+            else:
+                report.passed_over, report.skipped = problem.reason, {}
+                if not _may_hide_connections(problem, context):
+                    self._passed_over_quietly.append(report)
+                    return
+                report.damage = problem.reason
+        self._column_names.update(context.column_names)
+        log.log(logging.WARNING if report.has_losses else logging.INFO, report.describe())
+
+    def _explain_nothing_read(self, reports: list[FileReport]) -> str:
+        if not reports:
+            return "no usable rows: no files were found"
+        if tried := [report for report in reports if not report.passed_over]:
+            worst = max(tried, key=lambda report: report.n_skipped)
+            hint = (
+                " Say how times are written with --time-format."
+                if "with an unusable ts" in worst.skipped
+                else ""
+            )
+            return f"no usable rows. {worst.describe()}.{hint}"
+        if len({report.passed_over for report in reports}) == 1:
+            return f"no usable rows. {self._last_refusal}"
+        return f"no usable rows. {describe_passed_over(reports)}. Name a file on its own to learn more."
+
+
+def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
+    stream = member.content
+    if not isinstance(stream, ByteStream):
+        raise stream
+    try:
+        if not stream.head.removeprefix(BYTE_ORDER_MARK).strip() and stream.ends_within_head:
+            raise IrrelevantFile(EMPTY)
+        forced = context.options.input_format
+        chosen = format_named(forced) if forced else recognise_format(stream.head)
+        context.report.format = chosen.name
+        yield from chosen.read(stream, context)
+    except UnusableFile as problem:
+        if stream.cut_off and stream.head.count(b"\n") <= 8:  # too little is left to tell what it was
+            raise DamagedFile(CUT_OFF) from problem
+        raise
+    if stream.cut_off:
+        context.report.damage = f"{CUT_OFF}: every whole row was read"
+
+
+def _may_hide_connections(problem: UnusableFile, context: FileContext) -> bool:
+    if isinstance(problem, IrrelevantFile):
+        return context.log_name == "conn" and problem.reason != EMPTY
+    return isinstance(problem, DamagedFile) or context.log_name == "conn" or context.is_from_zeek

@@ -1,0 +1,85 @@
+"""What became of each file and of each of its rows."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+log = logging.getLogger("tocsin")
+
+MAX_QUOTED_CHARACTERS = 60
+MAX_LISTED_REASONS = 8
+
+
+@dataclass
+class Tally:
+    """How often one thing was wrong in a file, and where first."""
+
+    count: int
+    first_line: int  # from 1; in a table without lines, the row's number from 1
+    example: str | None = None
+
+    def describe(self) -> str:
+        example = "" if self.example is None else f": {self.example[:MAX_QUOTED_CHARACTERS]!r}"
+        return f"{'first ' if self.count > 1 else ''}at line {self.first_line:,}{example}"
+
+
+@dataclass
+class FileReport:
+    """The account of one file, or of one member of an archive."""
+
+    path: str
+    format: str | None = None
+    n_read: int = 0
+    skipped: dict[str, Tally] = field(default_factory=dict)  # by reason
+    passed_over: str | None = None  # why the whole file was not used
+    unreadable: dict[str, Tally] = field(default_factory=dict)  # by field: values left null in rows kept
+    damage: str | None = None  # why the file was not read to its end
+
+    @property
+    def n_skipped(self) -> int:
+        return sum(tally.count for tally in self.skipped.values())
+
+    @property
+    def has_losses(self) -> bool:
+        return bool(self.skipped or self.unreadable or self.damage)
+
+    def describe(self) -> str:
+        """Say in one line how many rows were read and skipped, and why."""
+        if self.passed_over:
+            return f"{self.path}: passed over: {self.passed_over}"
+        parts = [
+            f"{self.path}: read {counted(self.n_read, 'row')} ({self.format}), skipped {self.n_skipped:,}"
+        ]
+        parts += [f"{tally.count:,} {reason} ({tally.describe()})" for reason, tally in self.skipped.items()]
+        parts += [
+            f"{counted(tally.count, f'unreadable {name} value')} left empty ({tally.describe()})"
+            for name, tally in self.unreadable.items()
+        ]
+        return "; ".join([*parts, self.damage] if self.damage else parts)
+
+
+def add_tally(tallies: dict[str, Tally], key: str, found: Tally) -> None:
+    if key in tallies:
+        tallies[key].count += found.count
+    else:
+        tallies[key] = found
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_passed_over(reports: Sequence[FileReport]) -> str:
+    """One line for any number of files that were not used."""
+    if len(reports) == 1:
+        return reports[0].describe()
+    reasons = Counter(report.passed_over for report in reports)
+    examples = {report.passed_over: report.path for report in reversed(reports)}
+    parts = [
+        f"{reason} ({examples[reason]}{f' and {count - 1:,} more' if count > 1 else ''})"
+        for reason, count in reasons.most_common(MAX_LISTED_REASONS)
+    ]
+    if len(reasons) > len(parts):
+        parts.append(counted(len(reasons) - len(parts), "other kind"))
+    return f"Passed over {len(reports):,} files: {'; '.join(parts)}"

@@ -1,0 +1,51 @@
+"""Text columns: what counts as unset, and work that is done once per distinct value."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+# How Zeek, spreadsheets, R, pandas and databases write "no value".
+UNSET = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", r"\N")
+
+
+def as_strings(column: pl.Series) -> pl.Series:
+    """Any column as text. pandas holds whole numbers as floats once one is missing: they lose their .0."""
+    if column.dtype == pl.String:
+        return column
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
+        return column.cast(pl.List(pl.String)).list.join(",")
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return pl.Series(column.name, [None if value is None else str(value) for value in column], pl.String)
+
+
+def is_set(column: pl.Series) -> pl.Series:
+    return ~as_strings(column).str.strip_chars().is_in(UNSET).fill_null(True)
+
+
+def map_distinct(
+    text: pl.Series, convert: Callable[[str], str | None], among: Iterable[str | None] | None = None
+) -> pl.Series:
+    """Apply `convert` once to each distinct value, or only to those `among`."""
+    values = text.unique().to_list() if among is None else among
+    changes = {value: new for value in values if value is not None and (new := convert(value)) != value}
+    return text.replace(changes) if changes else text
+
+
+def plain_word(value: str) -> str | None:
+    value = value.strip()
+    return None if value in UNSET else value
+
+
+def parse_words(column: pl.Series) -> pl.Series:
+    return map_distinct(as_strings(column), plain_word)
+
+
+def parse_identifiers(column: pl.Series) -> pl.Series:
+    """As `parse_words`, for a column whose values are nearly all distinct."""
+    text = as_strings(column)
+    is_unset = text.is_in(UNSET)
+    return text.set(is_unset, None) if is_unset.any() else text

@@ -7,6 +7,7 @@ with LINE, and with FAULT where some rows could not be split into fields.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import IrrelevantFile
@@ -15,20 +16,11 @@ from tocsin.readers.roles import has_zeek_names, name_key, require_roles
 
 LINE = "line"  # where the row starts, from 1
 FAULT = "fault"  # null, or why the row is skipped, to read on from a count: "3 with too few fields"
+OF_OTHER_LOGS = "of other Zeek logs"
 
 CONN_ONLY_KEYS = {"connstate", "history", "origpkts", "origipbytes", "origbytes"}
-SHARED_KEYS = {
-    "ts",
-    "uid",
-    "idorigh",
-    "idorigp",
-    "idresph",
-    "idrespp",
-    "proto",
-    "service",
-    "duration",
-    "label",
-}
+ENDPOINT_KEYS = {"idorigh", "idorigp", "idresph", "idrespp"}
+SHARED_KEYS = {"ts", "uid", *ENDPOINT_KEYS, "proto", "service", "duration", "label"}
 
 
 @dataclass
@@ -40,11 +32,14 @@ class FileContext:
     is_from_zeek: bool = False  # or a table with its names: the values follow its conventions
 
     @property
+    def file_name(self) -> str:
+        return PurePath(self.report.path).name
+
+    @property
     def log_name(self) -> str | None:
-        """The first word of a name such as dns.09:00:00-10:00:00.log.gz."""
-        file_name = re.split(r"[/\\]", self.report.path)[-1]
-        match = re.match(r"([a-z][a-z0-9_-]*)\.(?:.*\.)?log(?:\.|$)", file_name)
-        return match[1] if match else None
+        """The first word of a name such as dns.09:00:00-10:00:00.log.gz, unless it is a conn log's."""
+        match = re.match(r"([a-z][a-z0-9_-]*)\.(?:.*\.)?log(?:\.|$)", self.file_name)
+        return match[1] if match and not is_conn_path(match[1]) else None
 
     @property
     def insisted_on(self) -> bool:
@@ -63,8 +58,12 @@ class FileContext:
         return roles
 
 
+def is_conn_path(path: str) -> bool:
+    """Filters write conn-2 or conn_red. conn_long and its like repeat what conn holds."""
+    return re.match(r"conn(?![a-z]|.long|.burst|.summary)", path) is not None
+
+
 def other_zeek_log(name: str | None) -> IrrelevantFile:
-    return IrrelevantFile(
-        f"a Zeek {name} log" if name and name != "conn" else "a Zeek log without conn's fields",
-        "Give conn logs, or name this file with --input-format to read it all the same.",
-    )
+    if name:
+        return IrrelevantFile(f"a Zeek {name} log", "Give conn logs.")
+    return IrrelevantFile("a Zeek log without conn's fields", "If it holds connections, give --input-format.")

@@ -28,7 +28,7 @@ class ReadOptions:
         for role, column in self.columns.items():
             if role not in CONNECTIONS:
                 raise InputError(
-                    f"--column {role}={column}: {role!r} is not a role. The roles are {', '.join(CONNECTIONS)}."
+                    f"--column {role}={column}: no such role. The roles are {', '.join(CONNECTIONS)}."
                 )
         units = [*EPOCH_UNITS, SPREADSHEET_DAYS]
         if self.time_format not in (None, *units) and self.time_pattern is None:

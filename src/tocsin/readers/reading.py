@@ -2,8 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -12,12 +11,12 @@ from tocsin.core import progress
 from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTIONS
 from tocsin.readers.cleaning import clean_tables
-from tocsin.readers.context import FileContext
+from tocsin.readers.context import FileContext, is_conn_path
 from tocsin.readers.formats import format_named, recognise_format
-from tocsin.readers.formats.lines import BYTE_ORDER_MARK
+from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
-from tocsin.readers.problems import DamagedFile, IrrelevantFile, UnusableFile
+from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, UnusableFile
 from tocsin.readers.reports import FileReport, describe_passed_over, log
 from tocsin.readers.roles import list_names, name_key
 from tocsin.readers.sources import STANDARD_INPUT, FoundFile, Sources, find_inputs
@@ -43,7 +42,7 @@ def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport
     if options.input_format:
         format_named(options.input_format)
     inputs = find_inputs(sources)
-    run = _Run(options, reports)
+    run = _Run(options, reports, has_one_input=len(inputs) == 1)
     n_bytes = sum(found.size for found in inputs if isinstance(found, FoundFile))
     with progress.step("Reading", n_bytes or None) as advance:
         for found in inputs:
@@ -55,8 +54,11 @@ def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport
 
 
 class _Run:
-    def __init__(self, options: ReadOptions, reports: list[FileReport]) -> None:
+    """One call of `read_chunks`."""
+
+    def __init__(self, options: ReadOptions, reports: list[FileReport], *, has_one_input: bool) -> None:
         self._options = options
+        self._has_one_input = has_one_input
         self._reports = reports
         self._first_report = len(reports)
         self._column_names: dict[str, None] = {}
@@ -68,22 +70,20 @@ class _Run:
         return self._account_for(read_table(frame.lazy(), context), context)
 
     def read_file(self, found: FoundFile, advance: progress.Advance) -> Iterator[pl.DataFrame]:
-        with ExitStack() as stack:
-            if found.path == STANDARD_INPUT:
-                yield from self._read_members(
-                    unpack("standard input", sys.stdin.buffer, is_plain_file=False), True
-                )
-                return
-            try:
-                file = stack.enter_context(Path(found.path).open("rb"))
-            except OSError as error:
-                problem = DamagedFile(f"cannot be opened ({error.strerror})")
-                yield from self._read_members(iter([Member(found.path, problem, False)]), found.named)
-                return
+        if found.path == STANDARD_INPUT:
+            yield from self._read_members(unpack("standard input", sys.stdin.buffer), named=True)
+            return
+        try:
+            file = Path(found.path).open("rb")  # noqa: SIM115 - only the opening may fail in this way
+        except OSError as error:
+            problem = DamagedFile(f"cannot be opened ({error.strerror})")
+            yield from self._read_members([Member(found.path, problem, in_archive=False)], named=found.named)
+            return
+        with file:
             n_done = 0
             members = unpack(found.path, file, is_plain_file=file.seekable())
-            for chunk in self._read_members(members, found.named):
-                position = max(n_done, file.tell()) if found.size else 0
+            for chunk in self._read_members(members, named=found.named):
+                position = max(n_done, file.tell()) if file.seekable() else 0
                 advance(position - n_done)
                 n_done = position
                 yield chunk
@@ -102,7 +102,7 @@ class _Run:
                 f"The columns are {list_names(list(self._column_names))}."
             )
 
-    def _read_members(self, members: Iterator[Member], named: bool) -> Iterator[pl.DataFrame]:
+    def _read_members(self, members: Iterable[Member], *, named: bool) -> Iterator[pl.DataFrame]:
         for member in members:
             context = FileContext(self._options, FileReport(member.path), named and not member.in_archive)
             yield from self._account_for(_raw_tables(member, context), context)
@@ -126,7 +126,9 @@ class _Run:
                     return
                 report.damage = problem.reason
         self._column_names.update(context.column_names)
-        log.log(logging.WARNING if report.has_losses else logging.INFO, report.describe())
+        # Where the only file gave nothing, the error that follows says it all.
+        if report.n_read or not (self._has_one_input and context.named):
+            log.log(logging.WARNING if report.has_losses else logging.INFO, report.describe())
 
     def _explain_nothing_read(self, reports: list[FileReport]) -> str:
         if not reports:
@@ -149,10 +151,13 @@ def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
     if not isinstance(stream, ByteStream):
         raise stream
     try:
-        if not stream.head.removeprefix(BYTE_ORDER_MARK).strip() and stream.ends_within_head:
+        head = plain_head(stream)
+        if not head.strip() and stream.ends_within_head:
             raise IrrelevantFile(EMPTY)
         forced = context.options.input_format
-        chosen = format_named(forced) if forced else recognise_format(stream.head)
+        chosen = format_named(forced) if forced else recognise_format(head)
+        if forced and not context.named and not chosen.recognises(head):
+            raise ForeignFile(f"not in the format {forced}")
         context.report.format = chosen.name
         yield from chosen.read(stream, context)
     except UnusableFile as problem:
@@ -160,10 +165,10 @@ def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
             raise DamagedFile(CUT_OFF) from problem
         raise
     if stream.cut_off:
-        context.report.damage = f"{CUT_OFF}: every whole row was read"
+        context.report.damage = f"{CUT_OFF} and read up to the break"
 
 
 def _may_hide_connections(problem: UnusableFile, context: FileContext) -> bool:
-    if isinstance(problem, IrrelevantFile):
-        return context.log_name == "conn" and problem.reason != EMPTY
-    return isinstance(problem, DamagedFile) or context.log_name == "conn" or context.is_from_zeek
+    if isinstance(problem, DamagedFile) or (isinstance(problem, ForeignFile) and context.is_from_zeek):
+        return True
+    return is_conn_path(context.file_name) and problem.reason != EMPTY

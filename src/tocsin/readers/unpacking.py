@@ -98,7 +98,7 @@ class Member:
     in_archive: bool
 
 
-def unpack(path: str, source: IO[bytes], *, is_plain_file: bool) -> Iterator[Member]:
+def unpack(path: str, source: IO[bytes], *, is_plain_file: bool = False) -> Iterator[Member]:
     """Give the file itself, decompressed, or each file inside it."""
     return _unpack(path, lambda: ByteStream(source, is_plain_file=is_plain_file), 0, in_archive=False)
 

@@ -9,7 +9,6 @@ import polars as pl
 from tocsin.core.errors import InputError
 from tocsin.readers.context import FileContext
 from tocsin.readers.formats import csv_table, darpa, json_lines, parquet, zeek
-from tocsin.readers.formats.lines import BYTE_ORDER_MARK
 from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
 
@@ -33,7 +32,7 @@ FORMATS = (
 
 # What is not read, by how it starts: what it is, and what to do.
 FOREIGN = {
-    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\x0a\x0d\x0d\x0a": (
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\n\n\n.{4}(?:\x4d\x3c\x2b\x1a|\x1a\x2b\x3c\x4d)": (
         "a packet capture",
         "Make a conn log of it with zeek -r.",
     ),
@@ -42,6 +41,11 @@ FOREIGN = {
     rb'\s*\[\s*\{\s*"': ("a JSON array", "Write one object a line: jq -c '.[]'."),
     rb'\s*\{\s*\n\s*"': ("JSON spread over many lines", "Write one object a line: jq -c ."),
     rb'[^\n]*"event_type": ?"': ("a Suricata event log", "Give Zeek conn logs, or flows as a table."),
+    # Its names would pass for ours, but its bytes include headers and its labels are sentences.
+    rb"StartTime,Dur,Proto,SrcAddr,": (
+        "Argus flows, whose bytes and states are not Zeek's",
+        "Use --input-format csv with --ignore.",
+    ),
     rb"[0-9]+\.[0-9]{6}\t\w{10,20}\t[0-9a-f.:]+\t[0-9]+\t": (
         "Zeek rows without a header",
         "Keep the #fields line, as zeek-cut -c does.",
@@ -58,9 +62,8 @@ def format_named(name: str) -> Format:
 
 
 def recognise_format(head: bytes) -> Format:
-    head = head.removeprefix(BYTE_ORDER_MARK)
     for start, (what, advice) in FOREIGN.items():
-        if re.match(start, head):
+        if re.match(start, head, re.DOTALL):
             raise ForeignFile(what, advice)
     for candidate in FORMATS:
         if candidate.recognises(head):

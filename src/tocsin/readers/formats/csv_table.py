@@ -1,5 +1,6 @@
 """Tables with a header line, as programs and spreadsheets save them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import polars as pl
 from tocsin.core.schema import REQUIRED
 from tocsin.readers.context import FAULT, LINE, FileContext
 from tocsin.readers.formats.delimited import BLANKS, MAX_LINES_PER_ROW, DelimitedParser, split_quoted
-from tocsin.readers.formats.lines import Block, as_text, count_byte, read_blocks
+from tocsin.readers.formats.lines import Block, count_byte, head_lines, read_blocks
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.roles import match_roles
 from tocsin.readers.unpacking import ByteStream
@@ -25,13 +26,13 @@ class _Header:
 
 
 def recognises(head: bytes) -> bool:
-    return b"\x00" not in head[:1024]
+    return b"\x00" not in head[:1024].lstrip().partition(b"\n")[0]
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
-    header = _find_header(stream.head, context.options)
+    header = _find_header(head_lines(stream, MAX_TITLE_LINES + 1), context.options)
     roles = context.find_roles(header.names)
-    parser = DelimitedParser(len(header.names), roles, header.separator, context.options, quoted=True)
+    parser = DelimitedParser(header.names, roles, header.separator, context.options, quoted=True)
     for block in _keep_quoted_lines_together(_after_line(read_blocks(stream), header.line)):
         table = _data_rows(parser.parse(block), header.names[roles["src"]])
         if header.separator == ";" and table.schema.get("duration") == pl.String:
@@ -40,16 +41,15 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
         yield table
 
 
-def _find_header(head: bytes, options: ReadOptions) -> _Header:
+def _find_header(lines: list[str], options: ReadOptions) -> _Header:
     """The first line that names the required roles or, for the error message, the likeliest line."""
     best, best_merit = _Header(1, ",", []), (0, False, 0)
-    lines = as_text(head).replace("\r\n", "\n").replace("\r", "\n").split("\n", MAX_TITLE_LINES + 1)
-    for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], start=1):
+    for number, line in enumerate(lines, start=1):
         for separator in SEPARATORS:
-            text = line.replace("\t", " ").lstrip("# ") if separator == BLANKS else line
-            names, _ = split_quoted([text], separator)
-            while names and not names[-1]:
-                names.pop()
+            names = _words(line.lstrip("#")) if separator == BLANKS else split_quoted([line], separator)[0]
+            # A sentence may hold the words time, source and target too, but it has no rows under it.
+            if separator == BLANKS and not _has_row(lines[number : number + 2], len(names)):
+                continue
             roles = match_roles(names, options)
             if all(role in roles for role in REQUIRED):
                 return _Header(number, separator, names)
@@ -57,6 +57,14 @@ def _find_header(head: bytes, options: ReadOptions) -> _Header:
             if merit > best_merit:
                 best, best_merit = _Header(number, separator, names), merit
     return best
+
+
+def _has_row(lines: list[str], n_fields: int) -> bool:
+    return any(len(_words(line)) == n_fields and re.search(r"\d", line) for line in lines)
+
+
+def _words(line: str) -> list[str]:
+    return split_quoted([" ".join(line.split())], BLANKS)[0]
 
 
 def _after_line(blocks: Iterable[Block], line: int) -> Iterator[Block]:

@@ -21,17 +21,17 @@ ICMP_PORTS = {"eco": (8, 0), "ecr": (0, 8), "urn": (3, 0), "urh": (3, 1), "urp":
 
 def recognises(head: bytes) -> bool:
     session = rb"(?m)^[ \t]*\d+[ \t]+\d\d/\d\d/\d{4}([ \t]+\d+:\d\d:\d\d){2}([ \t]+\S+){7}\s*$"
-    return re.search(session, head[:1024].replace(b"\r", b"\n")) is not None
+    return re.search(session, head[:1024]) is not None
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     roles = context.find_roles(FIELDS)
     # The protocol comes from the service, even where the service itself is ignored.
     positions = {**roles, "session_kind": FIELDS.index("service")}
-    parser = DelimitedParser(len(FIELDS), positions, BLANKS, context.options)
+    parser = DelimitedParser(FIELDS, positions, BLANKS, context.options)
     for block in read_blocks(stream):
         table = _interpret_service(parser.parse(block))
-        if "date" in roles and context.options.time_format is None:
+        if "date" in roles:
             text = table["date"] + " " + table["ts"].cast(pl.String)
             table = table.drop("date").with_columns(ts=parse_by_pattern(text, TIME_PATTERN))
         yield table

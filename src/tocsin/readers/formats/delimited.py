@@ -21,7 +21,7 @@ class DelimitedParser:
 
     def __init__(
         self,
-        n_fields: int,
+        names: Sequence[str],
         roles: Mapping[str, int],
         separator: str,
         options: ReadOptions,
@@ -29,11 +29,15 @@ class DelimitedParser:
         quoted: bool = False,
         unset: str = "-",
     ) -> None:
-        self._n_fields = n_fields
+        self._n_fields = len(names)
+        # Spreadsheets leave nameless columns at the end, which a row may lack.
+        self._n_named = max(position for position, name in enumerate(names) if name) + 1
         self._roles = roles
         self._separator = separator
         self._quoted = quoted
         self._unset = unset
+        # A label's dash may mean normal, so it stays.
+        self._null_values = {str(at): unset for role, at in roles.items() if role != "label"}
         # A column that plays two roles can be parsed for neither.
         positions = list(roles.values())
         self._typed = TypedParsing([role for role, at in roles.items() if positions.count(at) == 1], options)
@@ -44,6 +48,13 @@ class DelimitedParser:
 
     def _parse_sound_block(self, block: Block) -> pl.DataFrame | None:
         data = _squeeze_blanks(block.data) if self._separator == BLANKS else block.data
+        if (
+            self._quoted
+            and self._separator != BLANKS
+            and b'"' in data
+            and f'{self._separator} "'.encode() in data
+        ):
+            return None  # polars would keep a quote that follows a space as part of the value
         fields = self._typed.parse(lambda types: self._read_fields(data, types))
         if fields is None or fields.height != block.n_lines:
             return None
@@ -68,8 +79,8 @@ class DelimitedParser:
             schema=schema,
             separator=self._separator,
             quote_char='"' if self._quoted else None,
-            null_values={str(at): self._unset for role, at in self._roles.items() if role != "label"},
-            encoding="utf8-lossy",
+            null_values=self._null_values,
+            encoding="utf8" if data.isascii() else "utf8-lossy",  # lossy is a quarter slower
         )
 
     def _parse_line_by_line(self, block: Block) -> pl.DataFrame:
@@ -79,14 +90,14 @@ class DelimitedParser:
         index = 0
         while index < len(lines):
             fields, n_lines = self._split_row(lines, index)
-            if len(fields) >= self._n_fields and not any(fields[self._n_fields :]):
+            if len(fields) >= self._n_named and not any(fields[self._n_fields :]):
                 values = [
                     None if fields[at] == self._unset and role != "label" else fields[at] or None
                     for role, at in self._roles.items()
                 ]
                 rows.append([*values, block.first_line + index, None])
             elif any(fields):
-                fault = f"with too {'few' if len(fields) < self._n_fields else 'many'} fields"
+                fault = f"with too {'few' if len(fields) < self._n_named else 'many'} fields"
                 rows.append([*nothing, block.first_line + index, fault])
                 n_lines = 1  # a stray quote must not take the following rows with it
             index += n_lines
@@ -102,11 +113,9 @@ class DelimitedParser:
             return [field.strip() for field in line.split(self._separator)], 1
         fields = line.split()
         if len(fields) > self._n_fields:  # single spaces may be part of a value
-            fields = max(re.split(r"\s*\t\s*| {2,}", line.strip()), fields, key=self._has_all_fields)
+            widely_spaced = re.split(r"\s*\t\s*| {2,}", line.strip())
+            fields = widely_spaced if len(widely_spaced) == self._n_fields else fields
         return fields, 1
-
-    def _has_all_fields(self, fields: Sequence[str]) -> bool:
-        return len(fields) == self._n_fields
 
 
 def split_quoted(lines: Sequence[str], separator: str) -> tuple[list[str], int]:

@@ -4,23 +4,26 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import polars as pl
 
 from tocsin.core.schema import CONNECTIONS
-from tocsin.readers.context import FAULT, LINE, FileContext, other_zeek_log
-from tocsin.readers.formats.lines import Block, as_text, read_blocks
+from tocsin.readers.context import FAULT, LINE, OF_OTHER_LOGS, FileContext, is_conn_path, other_zeek_log
+from tocsin.readers.formats.lines import Block, head_lines, read_blocks
 from tocsin.readers.formats.typed import TypedParsing
-from tocsin.readers.formats.zeek import is_conn_path
 from tocsin.readers.problems import DamagedFile, ForeignFile
-from tocsin.readers.roles import ZEEK_NAMES
+from tocsin.readers.roles import ZEEK_NAMES, match_roles
 from tocsin.readers.unpacking import ByteStream
 
+N_SAMPLED_LINES = 200
 LOG_PATH = "_path"  # names the log, where several share a stream
 
 # Zeek leaves unset fields out, so any of these may first appear deep in a log.
-ZEEK_KEYS = [*(ZEEK_NAMES.get(role, role) for role in CONNECTIONS), "ip_proto"]
+ZEEK_KEYS = {role: ZEEK_NAMES.get(role, role) for role in (*CONNECTIONS, "ip_proto")}
+CONN_ONLY_ROLES = ("state", "history", "src_bytes", "src_packets")
 
 # Zeek logs that only their name tells from a table of connections.
 LOOK_ALIKES = ("notice", "notice_alarm", "signatures", "traceroute", "conn_long")
@@ -36,38 +39,36 @@ def recognises_zeek(head: bytes) -> bool:
 
 
 def read_zeek(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
-    first = _objects(as_text(stream.head).split("\n", 200)[:200])
+    first = _objects(head_lines(stream, N_SAMPLED_LINES))
     keys = _keys(first)
     paths = {str(record[LOG_PATH]) for record in first if LOG_PATH in record}
-    # A stream of many logs may reach its first connection late.
-    is_stream = bool(paths) and (context.named or len(paths) > 1 or any(map(is_conn_path, paths)))
-    if paths and not is_stream:
-        raise other_zeek_log(paths.pop())
-    if not is_stream:
+    other_logs = [path for path in paths if not is_conn_path(path)]
+    other_log = other_zeek_log(other_logs[0]) if len(paths) == len(other_logs) == 1 else None
+    if other_log and not context.named:  # by name, it may be a stream whose first connection comes late
+        raise other_log
+    if not paths:
         _check_first_keys(keys, context)
-    if not paths or "id_orig_h" not in keys:
-        keys += [key for key in ZEEK_KEYS if key not in keys]
-    else:
-        keys += [key.replace(".", "_") for key in ZEEK_KEYS if key.replace(".", "_") not in keys]
+    # Zeek gives every connection a state, so in such a log a record without one is another log's.
+    has_states = ZEEK_KEYS["state"] in keys
+    present = match_roles(keys, context.options)
+    keys += [key for role, key in ZEEK_KEYS.items() if role not in present]
     columns = {role: keys[at] for role, at in context.find_roles(keys, known_conn=True).items()}
-    # With no _path, conn_state marks the connections among other logs' records: Zeek always writes it.
-    marker = LOG_PATH if paths else "conn_state" if "conn_state" in _keys(first) else None
-    if marker and not (context.insisted_on and marker == LOG_PATH and not any(map(is_conn_path, paths))):
-        columns["marker"] = marker
+    if paths:
+        columns[LOG_PATH] = LOG_PATH
     typed = TypedParsing(_single_roles(columns), context.options)
-    met_conn = False
     for block in read_blocks(stream):
         table = _parse(block, columns, typed)
-        if "marker" in table:
-            table = _mark_other_logs(table, by_path=marker == LOG_PATH)
-        met_conn = met_conn or FAULT not in table or table[FAULT].has_nulls()
+        if paths or (has_states and "state" in columns):
+            table = _mark_other_logs(table)
+        if FAULT not in table or table[FAULT].has_nulls():
+            other_log = None
         yield table
-    if len(paths) == 1 and not met_conn and not is_conn_path(path := paths.pop()):
-        raise other_zeek_log(path)
+    if other_log:
+        raise other_log
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
-    keys = _keys(_objects(as_text(stream.head).split("\n")))
+    keys = _keys(_objects(head_lines(stream, N_SAMPLED_LINES)))
     _check_first_keys(keys, context)
     for block in read_blocks(stream):
         keys = list(dict.fromkeys([*keys, *_block_keys(block)]))
@@ -85,7 +86,7 @@ def _check_first_keys(keys: list[str], context: FileContext) -> None:
     try:
         context.find_roles(keys)
     except ForeignFile:
-        if log_name in (None, "conn"):
+        if log_name is None:
             raise
         raise other_zeek_log(log_name) from None
 
@@ -115,17 +116,15 @@ def _parse(block: Block, columns: Mapping[str, str], typed: TypedParsing) -> pl.
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _mark_other_logs(table: pl.DataFrame, *, by_path: bool) -> pl.DataFrame:
-    marker = table["marker"]
-    if by_path:
-        others = [path for path in marker.drop_nulls().unique() if not is_conn_path(path)]
-        is_other = marker.is_in(others).fill_null(False)
+def _mark_other_logs(table: pl.DataFrame) -> pl.DataFrame:
+    if LOG_PATH in table:
+        others = [path for path in table[LOG_PATH].drop_nulls().unique() if not is_conn_path(path)]
+        is_other = table[LOG_PATH].is_in(others).fill_null(False)
     else:
-        is_other = marker.is_null()
-    table = table.drop("marker")
+        is_other = reduce(and_, (table[role].is_null() for role in CONN_ONLY_ROLES if role in table))
     if not is_other.any():
         return table
-    fault = pl.when(is_other).then(pl.lit("of other Zeek logs"))
+    fault = pl.when(is_other).then(pl.lit(OF_OTHER_LOGS))
     return table.with_columns((pl.coalesce(FAULT, fault) if FAULT in table else fault).alias(FAULT))
 
 

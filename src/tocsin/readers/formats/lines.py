@@ -10,7 +10,7 @@ from tocsin.readers.context import FAULT, LINE
 from tocsin.readers.problems import DamagedFile
 from tocsin.readers.unpacking import ByteStream
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 1 << 20
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -48,25 +48,32 @@ def as_text(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
+def plain_head(stream: ByteStream) -> bytes:
+    """The start of the stream, as `read_blocks` would give it."""
+    return _with_line_feeds(stream.head.removeprefix(BYTE_ORDER_MARK))
+
+
+def head_lines(stream: ByteStream, n_lines: int) -> list[str]:
+    return as_text(plain_head(stream)).split("\n", n_lines)[:n_lines]
+
+
 def read_blocks(stream: ByteStream) -> Iterator[Block]:
     """Give the stream's lines in blocks. The half line at which a compressed file breaks off is left out."""
-    line = 1
-    rest = stream.read(len(BYTE_ORDER_MARK)).removeprefix(BYTE_ORDER_MARK)
-    while fresh := stream.read(BLOCK_BYTES):
-        while fresh.endswith(b"\r") and (following := stream.read(1)):
-            fresh += following  # never part a CR from its LF
-            if following != b"\r":
-                break
-        data = rest + fresh
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        _refuse_long_lines(data, line)
-        end = data.rfind(b"\n") + 1
-        data, rest = data[:end], data[end:]
-        if data:
+    if stream.head.startswith(BYTE_ORDER_MARK):
+        stream.read(len(BYTE_ORDER_MARK))
+    line, rest, after_return = 1, b"", False
+    while raw := stream.read(BLOCK_BYTES):
+        fresh = _with_line_feeds(raw.removeprefix(b"\n") if after_return else raw)
+        after_return = raw.endswith(b"\r")
+        if end := fresh.rfind(b"\n") + 1:
+            data, rest = b"".join((rest, memoryview(fresh)[:end])), fresh[end:]  # one copy, not two
+            _refuse_long_lines(data, line)
             block = Block(data, line, count_byte(data, "\n"))
             line += block.n_lines
             yield block
+        else:
+            rest += fresh
+        _refuse_long_lines(rest, line)
     if rest and not stream.cut_off:
         # On its own, so that a log still being written does not send a whole block down the slow path.
         yield Block(rest + b"\n", line, 1)
@@ -88,3 +95,7 @@ def _refuse_long_lines(data: bytes, first_line: int) -> None:
             line = first_line + data.count(b"\n", 0, start)
             raise DamagedFile(f"line {line:,} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
         start = end + 1
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tocsin.readers.context import FileContext, other_zeek_log
+from tocsin.readers.context import OF_OTHER_LOGS, FileContext, is_conn_path, other_zeek_log
 from tocsin.readers.formats.delimited import BLANKS, DelimitedParser
-from tocsin.readers.formats.lines import Block, faulty_rows, read_blocks
+from tocsin.readers.formats.lines import Block, faulty_rows, head_lines, read_blocks
 from tocsin.readers.problems import DamagedFile, IrrelevantFile
 from tocsin.readers.unpacking import ByteStream
+
+N_HEADER_LINES = 8
 
 _COMMENT_LINES = re.compile(rb"(?:#.*\n)+")
 _DIRECTIVE = re.compile(r"#(\w+)(.)(.*)")
@@ -19,13 +21,12 @@ def recognises(head: bytes) -> bool:
     return re.search(rb"(?m)^#(?:separator\s|fields\W)", head[:8192]) is not None
 
 
-def is_conn_path(path: str) -> bool:
-    """Filters write conn-2 or conn_red. conn_long repeats connections that conn also holds."""
-    return re.fullmatch(r"conn(?![a-z]|.long|.burst).*", path) is not None
-
-
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     context.is_from_zeek = True
+    if not context.named:  # meet another log's header before a whole block of it is unpacked
+        first_header = _Header(context)
+        for line in head_lines(stream, N_HEADER_LINES):
+            first_header.take(line)
     header = _Header(context)
     for block in read_blocks(stream):
         while block.n_lines:
@@ -65,7 +66,7 @@ class _Header:
         if self._parser:
             return self._parser.parse(rows)
         filled = pl.Series([bool(line.strip()) for line in rows.lines()])
-        fault = "of other Zeek logs" if self.other_log else "above the #fields line"
+        fault = OF_OTHER_LOGS if self.other_log else "above the #fields line"
         return faulty_rows(rows.line_numbers().filter(filled), fault)
 
     def _start_section(self, fields: str, separator: str) -> None:
@@ -86,7 +87,7 @@ class _Header:
             self.other_log = other_log
             return
         self.met_conn = True
-        self._parser = DelimitedParser(len(names), roles, separator, self._context.options, unset=self._unset)
+        self._parser = DelimitedParser(names, roles, separator, self._context.options, unset=self._unset)
 
 
 def _next_comment(data: bytes) -> int:

@@ -57,8 +57,8 @@ class DayOrder:
         if {"day", "month"} <= self._examples.keys():
             (day_line, day), (month_line, month) = self._examples["day"], self._examples["month"]
             raise InputError(
-                f"line {day_line:,} has the day first ({day!r}) and line {month_line:,} the month ({month!r}). "
-                f"{_advice(day)}"
+                f"line {day_line:,} has the day first ({day!r}) and line {month_line:,} the month "
+                f"({month!r}). {_advice(day)}"
             )
 
     def refusal(self) -> InputError:

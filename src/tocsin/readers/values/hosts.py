@@ -2,6 +2,7 @@
 
 import re
 import socket
+from functools import lru_cache
 
 import polars as pl
 
@@ -23,6 +24,7 @@ def parse_hosts(column: pl.Series) -> pl.Series:
     return map_distinct(text, canonical_host, among=distinct.to_list())
 
 
+@lru_cache(maxsize=1 << 16)
 def canonical_host(value: str) -> str | None:
     """None for what is unset, or starts as an IPv4 address and is not one."""
     name = plain_word(value)

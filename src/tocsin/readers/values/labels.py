@@ -1,6 +1,7 @@
 """Labels: null for unknown, NORMAL, or the attack's type."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import polars as pl
@@ -25,12 +26,12 @@ UNKNOWN_WORDS = {
 
 def parse_labels(column: pl.Series, details: pl.Series | None, also_normal: Iterable[str]) -> pl.Series:
     """`details` names the type where `column` says only that there was an attack."""
-    normal_words = NORMAL_WORDS | {word.strip().casefold() for word in also_normal}
+    normal_words = NORMAL_WORDS | set(map(_word, also_normal))
 
     def meaning(value: str) -> str | None:
         # Labelling tools join the verdict and its detail with a run of spaces.
         verdict, *detail = re.split(r"\s{2,}", value.strip(), maxsplit=1)
-        word = verdict.casefold()
+        word = _word(verdict)
         if word in normal_words:
             return NORMAL
         if word in ATTACK_WORDS:
@@ -45,3 +46,8 @@ def parse_labels(column: pl.Series, details: pl.Series | None, also_normal: Iter
         return labels
     types = map_distinct(as_strings(details), attack_type).fill_null(ATTACK)
     return types.zip_with(labels.eq_missing(ATTACK), labels)
+
+
+def _word(label: str) -> str:
+    """KDD's labels end in a dot."""
+    return unicodedata.normalize("NFKC", label).strip().casefold().removesuffix(".")

@@ -4,7 +4,7 @@ import polars as pl
 
 from tocsin.readers.values.text import as_strings
 
-_GROUP_MARK = "[ '\u2019\u00a0\u202f_]"
+_GROUP_MARK = "[ '\u2019_]"
 _CLOCK_DURATION = r"^(?:(\d+) days?,? )?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
 
 
@@ -15,6 +15,8 @@ def parse_ports(column: pl.Series) -> pl.Series:
 def parse_counts(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return _not_negative(column.cast(pl.Int64, strict=False))
+    if column.dtype.is_float():
+        return _not_negative(column.set(column != column.floor(), None).cast(pl.Int64, strict=False))
     text = as_strings(column)
     counts = text.cast(pl.Int64, strict=False)
     if counts.null_count() > text.null_count():
@@ -41,7 +43,12 @@ def parse_decimals(text: pl.Series) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers
-    spelt = pl.col("text").str.strip_chars().str.replace_all(rf"(\d){_GROUP_MARK}(\d{{3}})", "${1}${2}")
+    spelt = (
+        pl.col("text")
+        .str.normalize("NFKC")
+        .str.strip_chars()
+        .str.replace_all(rf"(\d){_GROUP_MARK}(\d{{3}})", "${1}${2}")
+    )
     spelt = spelt.str.replace_all(rf"(\d){_GROUP_MARK}(\d{{3}})", "${1}${2}")  # matches cannot overlap
     plain = (
         pl.when(spelt.str.contains(r"^[1-9]\d{0,2},\d{3}$"))
@@ -57,7 +64,7 @@ def parse_decimals(text: pl.Series) -> pl.Series:
 
 def _spelt_count(text: pl.Expr) -> pl.Expr:
     """Whole numbers as spreadsheets show them: 1,200 or 1.200, 52.0, 1.2E+03. But 52.000 could be either."""
-    text = text.str.strip_chars()
+    text = text.str.normalize("NFKC").str.strip_chars()
     is_grouped = text.str.contains(rf"^[1-9]\d{{0,2}}(([,.]|{_GROUP_MARK})\d{{3}})+$")
     number = text.str.replace(r"^([\d,]+,\d{3})\.0+$", "${1}").str.replace(r",00?$", "")
     number = number.str.replace_all(r",(\d{3})", "${1}").cast(pl.Float64, strict=False)

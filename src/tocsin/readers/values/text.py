@@ -6,6 +6,7 @@ import polars as pl
 
 # How Zeek, spreadsheets, R, pandas and databases write "no value".
 UNSET = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", r"\N")
+_LONGEST_UNSET = max(map(len, UNSET))
 
 
 def as_strings(column: pl.Series) -> pl.Series:
@@ -47,5 +48,5 @@ def parse_words(column: pl.Series) -> pl.Series:
 def parse_identifiers(column: pl.Series) -> pl.Series:
     """As `parse_words`, for a column whose values are nearly all distinct."""
     text = as_strings(column)
-    is_unset = text.is_in(UNSET)
-    return text.set(is_unset, None) if is_unset.any() else text
+    is_short = text.str.len_bytes() <= _LONGEST_UNSET
+    return map_distinct(text, plain_word, among=text.filter(is_short).unique()) if is_short.any() else text

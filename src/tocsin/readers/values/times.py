@@ -1,8 +1,10 @@
-"""Times to UTC. What the values leave open, a unit or the order of day and month, is decided once per file."""
+"""Times to UTC. What the values leave open, a unit or whether days come first, is decided once per file."""
 
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTIONS
@@ -47,7 +49,7 @@ class TimeParser:
         if self._options.time_pattern:
             return parse_by_pattern(as_strings(column), self._options.time_pattern)
         if column.dtype.is_numeric():
-            return self._from_numbers(column.cast(pl.Float64), could_be_days)
+            return self._from_numbers(column, could_be_days)
         text = as_strings(column)
         times = parse_dates(text, self.day_order)
         if times.null_count() > text.null_count():
@@ -55,15 +57,16 @@ class TimeParser:
             times = times.fill_null(self._from_numbers(numbers, could_be_days))
         return times
 
-    def _from_numbers(self, numbers: pl.Series, could_be_days: bool) -> pl.Series:
+    def _from_numbers(self, column: pl.Series, could_be_days: bool) -> pl.Series:
+        numbers = column.cast(pl.Float64).to_numpy()
         if self._options.time_format == SPREADSHEET_DAYS:
             # A spreadsheet keeps milliseconds at best: the rest is the float's rounding.
             return self._as_times(((numbers - SPREADSHEET_DAY_OF_1970) * (DAY_US / 1e3)).round() * 1e3)
         if self._unit_us is None:
-            first = numbers.drop_nulls().drop_nans().head(N_DECIDING_ROWS)
-            if first.is_empty():
-                return pl.Series([None] * len(numbers), dtype=TIME)
-            typical = first.sort()[len(first) // 2]
+            first = numbers[np.isfinite(numbers)][:N_DECIDING_ROWS]
+            if not len(first):
+                return self._as_times(numbers)
+            typical = float(np.sort(first)[len(first) // 2])
             self._unit_us = self._choose_unit(typical, could_be_days)
             if typical * self._unit_us >= EARLIEST_US:
                 self._earliest_us = EARLIEST_US  # among real dates, a small number has lost digits
@@ -87,10 +90,9 @@ class TimeParser:
             f"{', '.join(EPOCH_UNITS)}, or a pattern such as '%Y%m%d%H%M%S'."
         )
 
-    def _as_times(self, microseconds: pl.Series) -> pl.Series:
-        values = microseconds.to_numpy()
-        is_odd = ~((values >= self._earliest_us) & (values < LATEST_US))
-        times = pl.Series(values.round()).cast(pl.Int64, strict=False).cast(TIME)
+    def _as_times(self, microseconds: NDArray[np.float64]) -> pl.Series:
+        is_odd = ~((microseconds >= self._earliest_us) & (microseconds < LATEST_US))
+        times = pl.Series(microseconds.round()).cast(pl.Int64, strict=False).cast(TIME)
         return times.set(pl.Series(is_odd), None) if is_odd.any() else times
 
 

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,7 @@ from tocsin.readers.formats import format_named, recognise_format
 from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
+from tocsin.readers.prefetching import prefetched
 from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, UnusableFile
 from tocsin.readers.reports import FileReport, describe_passed_over, log
 from tocsin.readers.roles import list_names, name_key
@@ -112,7 +114,8 @@ class _Run:
         report = context.report
         self._reports.append(report)
         try:
-            yield from clean_tables(tables, context, len(self._reports) - 1)
+            with closing(prefetched(tables)) as ready:
+                yield from clean_tables(ready, context, len(self._reports) - 1)
         except InputError as problem:
             self._last_refusal = f"{report.path}: {problem}"
             if not isinstance(problem, IrrelevantFile if context.named else UnusableFile):

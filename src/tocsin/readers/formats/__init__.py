@@ -30,12 +30,12 @@ FORMATS = (
     Format("csv", csv_table.recognises, csv_table.read),
 )
 
+CAPTURE = ("a packet capture", "Make a conn log of it with zeek -r.")
+
 # What is not read, by how it starts: what it is, and what to do.
 FOREIGN = {
-    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\n\n\n.{4}(?:\x4d\x3c\x2b\x1a|\x1a\x2b\x3c\x4d)": (
-        "a packet capture",
-        "Make a conn log of it with zeek -r.",
-    ),
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d": CAPTURE,
+    rb"\n\n\n.{4}(?:\x4d\x3c\x2b\x1a|\x1a\x2b\x3c\x4d)": CAPTURE,  # pcapng, its CRs turned into LFs
     rb"\xff\xfe|\xfe\xff": ("UTF-16 text", "Save it as UTF-8."),
     rb"\xd0\xcf\x11\xe0": ("a spreadsheet or other office document", "Save it as CSV."),
     rb'\s*\[\s*\{\s*"': ("a JSON array", "Write one object a line: jq -c '.[]'."),
@@ -43,8 +43,8 @@ FOREIGN = {
     rb'[^\n]*"event_type": ?"': ("a Suricata event log", "Give Zeek conn logs, or flows as a table."),
     # Its names would pass for ours, but its bytes include headers and its labels are sentences.
     rb"StartTime,Dur,Proto,SrcAddr,": (
-        "Argus flows, whose bytes and states are not Zeek's",
-        "Use --input-format csv with --ignore.",
+        "Argus flows",
+        "To read them as a table, give --input-format csv --ignore src_bytes --ignore label.",
     ),
     rb"[0-9]+\.[0-9]{6}\t\w{10,20}\t[0-9a-f.:]+\t[0-9]+\t": (
         "Zeek rows without a header",

@@ -70,10 +70,13 @@ def read_zeek(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     keys = _keys(_objects(head_lines(stream, N_SAMPLED_LINES)))
     _check_first_keys(keys, context)
+    columns: dict[str, str] = {}
     for block in read_blocks(stream):
-        keys = list(dict.fromkeys([*keys, *_block_keys(block)]))
-        columns = {role: keys[at] for role, at in context.find_roles(keys).items()}
-        yield _parse(block, columns, TypedParsing(_single_roles(columns), context.options))
+        if not columns.keys() >= set(CONNECTIONS):  # a key may first appear deep in the file
+            keys = list(dict.fromkeys([*keys, *_block_keys(block)]))
+            columns = {role: keys[at] for role, at in context.find_roles(keys).items()}
+            typed = TypedParsing(_single_roles(columns), context.options)
+        yield _parse(block, columns, typed)
 
 
 def _check_first_keys(keys: list[str], context: FileContext) -> None:

@@ -18,6 +18,20 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def borrowing_kernel(function: Function) -> Function:
+    """A `kernel` that makes no arrays, and so need not count references to those that it is lent.
+
+    The counting is atomic, and costs more than the work when small steps pass arrays to one another.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
+def borrowing_step(function: Function) -> Function:
+    """A part of a `borrowing_kernel`. Python cannot call it, which makes it quicker to compile."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 

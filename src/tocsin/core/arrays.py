@@ -1,0 +1,38 @@
+"""Names for array types, and checks for arrays on their way to kernels, which check no bounds."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+def read_only(array: Array) -> Array:
+    """Give a view that cannot be written. A kernel that only ever sees these compiles once."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_table(X: ArrayLike) -> Array:
+    """Give `X` as float32 (n_rows, n_features) in C or Fortran order, copied only if it is not."""
+    with np.errstate(over="ignore"):  # values beyond float32 become infinite, which keeps their order
+        table = np.asarray(X, dtype=np.float32)
+    if table.ndim != 2:
+        raise ValueError(f"X must have rows and columns, but its shape is {table.shape}")
+    return table if table.flags.forc and table.flags.aligned else table.copy(order="K")
+
+
+def as_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    """Give float64 (n_rows,) weights: finite, not negative and not all zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},), not {weights.shape}")
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("sample_weight must be finite and not negative")
+    if not weights.any():
+        raise ValueError("sample_weight must not be zero for every row")
+    return weights

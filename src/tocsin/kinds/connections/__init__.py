@@ -1,0 +1,1 @@
+"""Connections: their features, rehearsal episodes, grouping into incidents, and reasons."""

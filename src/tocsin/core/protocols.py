@@ -1,0 +1,123 @@
+"""The two things that vary in the pipeline: the kind of record, and the members that score it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.core.incident import Findings
+
+Arrays = Mapping[str, NDArray[Any]]
+Features = NDArray[np.float32]  # (n_rows, n_features)
+Scores = NDArray[np.float32]  # (n_rows,), from 0 to 1
+
+
+def prefixed(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """The inverse of `prefixed`."""
+    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a member learns from."""
+
+    features: Features
+    types: NDArray[np.int32]  # 0 is normal; the rest index the detector's attack types, from 1
+    weights: NDArray[np.float64]
+    groups: NDArray[np.int64]  # rows of one group are one piece of evidence, and are held out together
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Examples":
+        return Examples(self.features[rows], self.types[rows], self.weights[rows], self.groups[rows])
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """For each row: the likeliest attack type, its probability, and the feature that raised the score most."""
+
+    types: NDArray[np.integer]
+    confidences: Scores
+    drivers: NDArray[np.integer]
+
+
+class Member(Protocol):
+    @classmethod
+    def fit(cls, examples: Examples, n_types: int, seed: int, n_jobs: int | None) -> Self: ...
+
+    def score(self, features: Features, n_jobs: int | None) -> Scores: ...
+
+    def explain(self, features: Features, n_jobs: int | None) -> Explanation: ...
+
+    def describe(self) -> str: ...
+
+    def to_arrays(self) -> Arrays: ...
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, n_features: int, n_types: int) -> Self:
+        """Raises ValueError or KeyError for arrays that `to_arrays` cannot have given."""
+
+
+class Kind(Protocol):
+    """A kind of record, with what it has learnt about one network. Instances never change."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fields(self) -> frozenset[str]:
+        """The evidence that the features use, named in words."""
+
+    @property
+    def feature_names(self) -> Sequence[str]: ...
+
+    @property
+    def rehearsed_types(self) -> Sequence[str]: ...
+
+    def needed(self, records: pl.DataFrame) -> pl.DataFrame:
+        """`records` without the columns that nothing will read."""
+
+    def fields_by_file(self, records: pl.LazyFrame) -> dict[int, frozenset[str]]: ...
+
+    def using(self, fields: frozenset[str]) -> Self:
+        """The same settings for these fields, with nothing learnt."""
+
+    def configured(self, settings: Mapping[str, Any]) -> Self:
+        """What is learnt, under the settings that the user gave anew."""
+
+    def encode(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Records in the form that the methods below take. `ts` stays."""
+
+    def names(self, records: pl.DataFrame) -> pl.DataFrame:
+        """The columns that incidents quote, beside the encoded ones."""
+
+    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
+        """Note what is usual. Without `baseline`, no particular host or key is remembered."""
+
+    def context(self) -> Callable[[pl.DataFrame], Features]:
+        """A new function from chunks, in time order, to their features. It carries the state between them."""
+
+    def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
+        """Number the behaviours in order of appearance; -1 for rows that are neither normal nor of interest."""
+
+    def rehearse(self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
+        """Simulated rows to mix into `encoded`, with their `label` (null: do not learn from it) and `episode`."""
+
+    def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
+        """Keep, from normal rows' features, the figures that reasons compare with."""
+
+    def find(self, scored: pl.LazyFrame) -> Findings:
+        """Gather rows with the SCORED columns into incidents."""
+
+    def describe(self) -> list[str]: ...
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]: ...
+
+    @classmethod
+    def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        """Raises ValueError, TypeError or KeyError for a state that `to_state` cannot have given."""

@@ -1,0 +1,206 @@
+"""Connection records as numbers. Real and rehearsed rows share this form, so no spelling tells them apart."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.keys import text_key
+from tocsin.kinds.connections.hosts import Network, describe_hosts
+
+
+class Protocol(IntEnum):
+    UNKNOWN = 0
+    TCP = 1
+    UDP = 2
+    ICMP = 3
+    OTHER = 4
+
+
+class Outcome(IntEnum):
+    UNKNOWN = 0
+    ANSWERED = 1
+    PARTIAL = 2  # the sensor saw only the middle or the end
+    REFUSED = 3
+    SILENT = 4
+
+
+NO_PORT = 1 << 16
+PORT_BITS = 24  # past the 16 bits of a port lie the services that are known by name alone
+ECHO_REQUEST = 8
+
+LOGIN_PORTS = (21, 22, 23, 110, 143, 389, 445, 513, 993, 995, 1433, 2222, 2323, 3306, 3389, 5432, 5900, 5985)
+
+ENCODED = pl.Schema(
+    {
+        "ts": pl.Datetime("us", "UTC"),
+        "source": pl.UInt64(),
+        "source_net": pl.UInt64(),
+        "source_inside": pl.Boolean(),
+        "target": pl.UInt64(),
+        "target_net": pl.UInt64(),
+        "target_inside": pl.Boolean(),
+        "to_group": pl.Boolean(),  # multicast or broadcast
+        "protocol": pl.UInt8(),
+        "port": pl.UInt32(),  # the service's port, or the ICMP type
+        "is_login": pl.Boolean(),
+        "is_reply": pl.Boolean(),  # logged the wrong way round: it comes from the service
+        "outcome": pl.UInt8(),
+        "seconds": pl.Float32(),
+        "sent": pl.Float32(),
+        "received": pl.Float32(),
+    }
+)
+
+SERVICE = (pl.col("protocol").cast(pl.UInt64) * (1 << PORT_BITS) + pl.col("port")).alias("service")
+FAILED = (pl.col("outcome") >= Outcome.REFUSED.value).alias("failed")
+
+# The evidence that a format may lack, and what the encoded columns hold without it.
+BLANKS: dict[str, dict[str, int | bool]] = {
+    "protocols": {"protocol": Protocol.UNKNOWN.value},
+    "ports": {"port": NO_PORT, "is_login": False, "is_reply": False},
+    "outcomes": {"outcome": Outcome.UNKNOWN.value},
+    "durations": {"seconds": 0},
+    "byte counts": {"sent": 0, "received": 0},
+    "inside hosts": {"source_inside": False, "target_inside": False},
+    "seconds": {},
+}
+
+_PROTOCOLS = {"tcp": Protocol.TCP, "udp": Protocol.UDP, "icmp": Protocol.ICMP, "icmp6": Protocol.ICMP}
+_ANSWERED_STATES = ["SF", "S1", "S2", "S3", "RSTO", "RSTR"]
+_SILENT_STATES = ["S0", "RSTOS0", "SH"]
+_ICMP_REPLIES = [0, 3, 11, 14, 129]
+_HEADER_BYTES = 40  # of IPv4 and TCP, for formats that count only whole packets
+
+
+def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
+    """The ENCODED columns for `records`."""
+    outcome, protocol = _outcome(), _protocol()
+    is_icmp = protocol == Protocol.ICMP.value
+    from_service = (pl.col("src_port").is_between(1, 1023) & (pl.col("dst_port") >= 1024)).fill_null(False)
+    # A probe that failed is no reply, though scanners do send from ports such as 53 to pass filters.
+    is_reply = from_service & (outcome < Outcome.REFUSED.value)
+    names = records["service"].filter(records["dst_port"].is_null()).drop_nulls().unique()
+    named_ports = {name: NO_PORT + 1 + text_key(name) % (1 << PORT_BITS - 1) for name in names}
+    port = (
+        pl.when(is_icmp)
+        .then(pl.col("src_port"))
+        .when(pl.col("service") == "ftp-data")  # one service, whichever ports it drew
+        .then(20)
+        .when(is_reply)
+        .then(pl.col("src_port"))
+        .otherwise(pl.col("dst_port"))
+        .cast(pl.UInt32)
+        .fill_null(pl.col("service").replace_strict(named_ports, default=NO_PORT, return_dtype=pl.UInt32))
+    )
+    rest = records.lazy().select(
+        "ts",
+        protocol=protocol,
+        port=port,
+        is_login=(port.is_in(LOGIN_PORTS) & ~is_icmp & (protocol != Protocol.UDP.value))
+        | pl.col("service").is_in(["ssh", "ftp", "telnet", "rdp"]).fill_null(False),
+        is_reply=pl.when(is_icmp).then(port.is_in(_ICMP_REPLIES)).otherwise(is_reply),
+        outcome=outcome,
+        seconds=pl.col("duration").fill_nan(None).fill_null(0).clip(0, 1e9),
+        sent=_payload("src"),
+        received=_payload("dst"),
+    )
+    return rest.collect().hstack(_encode_hosts(records, local)).select(ENCODED.names()).cast(dict(ENCODED))
+
+
+def keep_fields(encoded: pl.DataFrame, fields: frozenset[str]) -> pl.DataFrame:
+    """Blank the evidence outside `fields`."""
+    return encoded.with_columns(
+        pl.lit(blank, ENCODED[column]).alias(column)
+        for field, blanks in BLANKS.items()
+        if field not in fields
+        for column, blank in blanks.items()
+    )
+
+
+def fields_by_file(records: pl.LazyFrame, local: Sequence[Network]) -> dict[int, frozenset[str]]:
+    """The evidence that each file holds."""
+
+    def has(*columns: str) -> pl.Expr:
+        return pl.any_horizontal(pl.col(columns).is_not_null()).any()
+
+    # Zeek leaves sizes unset for a lone packet, so a file of lone packets does not show that they are lacking.
+    only_lone_packets = has("state") & ~pl.col("state").is_in(_ANSWERED_STATES).any()
+    evidence = {
+        "protocols": has("proto"),
+        "ports": has("dst_port", "service"),
+        "outcomes": has("state", "dst_packets"),
+        "durations": has("duration") | only_lone_packets,
+        "byte counts": has("src_bytes", "src_ip_bytes") | only_lone_packets,
+        "seconds": (pl.col("ts").dt.epoch("us") % 60_000_000 != 0).any() | (pl.len() < 10),
+    }
+    files = records.group_by("file").agg(**evidence).collect()
+    sides = {"inside hosts"} if _has_inside_hosts(records, local) else set()
+    return {
+        row["file"]: frozenset(name for name in evidence if row[name]) | sides
+        for row in files.iter_rows(named=True)
+    }
+
+
+def _has_inside_hosts(records: pl.LazyFrame, local: Sequence[Network]) -> bool:
+    ends = records.select("src", "dst", "src_local", "dst_local")
+    # The first rows nearly always settle it.
+    for rows in (ends.head(1000), ends.unique()):
+        hosts = _encode_hosts(rows.collect(), local)
+        if (hosts["source_inside"] | (hosts["target_inside"] & ~hosts["to_group"])).any():
+            return True
+    return False
+
+
+def _encode_hosts(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
+    ends = pl.concat([records["src"], records["dst"]])
+    names = ends.unique()
+    hosts = describe_hosts(names, local)
+    codes = ends.cast(pl.Enum(names)).to_physical().to_numpy()
+    # A sensor that was never told its own networks calls both ends foreign.
+    flags_hold = (records["src_local"] | records["dst_local"]).fill_null(False) & (not local)
+    columns = {}
+    for end, code, flag in zip(("source", "target"), np.split(codes, 2), ("src_local", "dst_local"), strict=True):
+        by_address = pl.Series(hosts["inside"][code])
+        columns[end], columns[f"{end}_net"] = pl.Series(hosts["key"][code]), pl.Series(hosts["net"][code])
+        columns[f"{end}_inside"] = records[flag].fill_null(by_address).zip_with(flags_hold, by_address)
+    columns["to_group"] = pl.Series(hosts["is_group"][codes[len(records) :]])
+    columns["target_inside"] |= columns["to_group"]
+    return pl.DataFrame(columns)
+
+
+def _protocol() -> pl.Expr:
+    code = pl.when(pl.col("proto").is_null()).then(Protocol.UNKNOWN.value)
+    for name, protocol in _PROTOCOLS.items():
+        code = code.when(pl.col("proto") == name).then(protocol.value)  # type: ignore[assignment]
+    return code.otherwise(Protocol.OTHER.value)
+
+
+def _outcome() -> pl.Expr:
+    state, replies = pl.col("state"), pl.col("dst_packets")
+    return (
+        pl.when(state.is_in(_ANSWERED_STATES))
+        .then(Outcome.ANSWERED.value)
+        .when(state == "REJ")
+        .then(Outcome.REFUSED.value)
+        .when(state.is_in(_SILENT_STATES) | (replies == 0))
+        .then(Outcome.SILENT.value)
+        # Without a state, one empty TCP packet in return is a reset.
+        .when(state.is_null() & (pl.col("proto") == "tcp") & (replies == 1) & (_payload("dst") <= _HEADER_BYTES))
+        .then(Outcome.REFUSED.value)
+        .when((replies > 0) & (state.is_null() | (pl.col("proto") != "tcp")))  # Zeek calls all ICMP OTH
+        .then(Outcome.ANSWERED.value)
+        .when(state.is_not_null())
+        .then(Outcome.PARTIAL.value)
+        .otherwise(Outcome.UNKNOWN.value)
+    )
+
+
+def _payload(end: str) -> pl.Expr:
+    whole = pl.col(f"{end}_ip_bytes")
+    estimate = whole - _HEADER_BYTES * pl.col(f"{end}_packets").fill_null(0)
+    # Zeek counts payload from sequence numbers, which a stray reset can put gigabytes out.
+    counted = pl.when((whole > 0) & (pl.col(f"{end}_bytes") > 100 * whole)).then(estimate)
+    unset = pl.when(pl.col("state").is_null()).then(estimate)
+    return pl.coalesce(counted, pl.col(f"{end}_bytes"), unset, 0).clip(lower_bound=0)

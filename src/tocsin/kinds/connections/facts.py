@@ -1,0 +1,113 @@
+"""What is true of each incident's rows, and from that its type, score and priority."""
+
+import polars as pl
+
+from tocsin.core.incident import ACT, REVIEW, UNIDENTIFIED
+from tocsin.kinds.connections.encoding import FAILED, Outcome
+
+_n, _ports, _targets = pl.col("n"), pl.col("n_services"), pl.col("n_targets")
+_per_channel = _n / pl.col("n_channels")
+_failed_share = pl.col("n_failed") / _n
+_seconds = pl.col("seconds")
+
+# A member's vote for a rehearsed type counts only where the rows, taken together, have that type's shape.
+_SHAPES = {
+    "port_scan": (_ports >= 5) & (_per_channel < 20),
+    "sweep": (_targets >= 5) & (_per_channel < 20),
+    "worm": _targets >= 5,
+    "flood": pl.col("peak_rows") >= 20,
+    "password_guessing": (_n >= 8) & (_per_channel >= 3),
+    "beacon": (_per_channel >= 8) & (_seconds >= 120),
+    "upload": pl.col("sent") >= 1e6,
+}
+
+# Evidence that would be alarming on any network. Regular calls and large uploads never are: software does both.
+_mostly_failed = (_failed_share >= 0.5) | ~pl.col("has_outcomes")
+_ALARMING = (
+    ((pl.col("most_services") >= 100) & _mostly_failed)
+    | ((pl.col("most_neighbours") >= 100) & _mostly_failed)
+    | ((_targets >= 500) & (_failed_share >= 0.8))
+    | ((pl.col("peak_rows") >= 1000) & (_failed_share >= 0.5))
+    | (pl.col("peak_rows") >= 6000)
+    | ((pl.col("n_logins") >= 200) & (pl.col("n_logins") / _seconds.clip(1) >= 1 / 20) & (_per_channel >= 20))
+)
+
+
+def gather_facts(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row for each incident, highest score first. `rows` comes from `group_rows`."""
+    rows = rows.with_columns(FAILED, is_answer=_is_answer())
+    own = rows.filter(~pl.col("is_answer"))
+    is_answered = pl.col("outcome") == Outcome.ANSWERED.value
+    gaps = pl.col("time").diff() / 1e6
+    facts = own.group_by("incident").agg(
+        pl.first("in_crowd", "position"),
+        pl.sum("sent", "received"),
+        pl.col("spreads").any(),
+        n=pl.len(),
+        n_failed=pl.sum("failed"),
+        n_refused=(pl.col("outcome") == Outcome.REFUSED.value).sum(),
+        n_answered=is_answered.sum(),
+        n_logins=(pl.col("is_login") & ~pl.col("failed")).sum(),
+        has_outcomes=pl.max("outcome") > 0,
+        n_sources=pl.n_unique("source"),
+        n_targets=pl.n_unique("target"),
+        n_services=pl.n_unique("service"),
+        seconds=(pl.last("time") - pl.first("time")) / 1e6,
+        strength=pl.mean("score"),
+        peak_strength=pl.col("score").quantile(0.75),
+        gap=gaps.median(),
+    )
+    minute = (pl.col("time") - pl.col("time").first().over("incident")) // 60_000_000
+    channels = own.unique(["incident", "source", "target", "service"])
+    for extra in (
+        rows.group_by("incident").agg(start=pl.first("ts"), end=pl.last("ts"), records=pl.len()),
+        channels.group_by("incident").len("n_channels"),
+        _most(own.with_columns(minute=minute), ["minute"], "peak_rows"),
+        _most(channels.unique(["incident", "target", "service"]), ["target"], "most_services"),
+        _most(channels.unique(["incident", "target"]), ["target_net"], "most_neighbours"),
+    ):
+        facts = facts.join(extra, on="incident")
+    facts = facts.join(_types(own, facts), on="incident", how="left").with_columns(
+        pl.col("attack_type").fill_null(UNIDENTIFIED), pl.col("confidence").fill_null(0)
+    )
+    is_alarming = _ALARMING & (pl.col("strength") > 0.5)
+    return facts.with_columns(
+        score=_score(), priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW))
+    ).sort("score", "position", descending=[True, False])
+
+
+def _is_answer() -> pl.Expr:
+    """Victims' replies that were logged as rows of their own. They are part of an incident, but not its doing."""
+    return pl.col("is_reply") & (pl.col("is_reply").mean().over("incident") < 0.5)
+
+
+def _most(rows: pl.DataFrame, key: list[str], name: str) -> pl.DataFrame:
+    return rows.group_by("incident", *key).len(name).group_by("incident").agg(pl.max(name))
+
+
+def _types(rows: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
+    voted = pl.col("attack_type")
+    fits = pl.coalesce(*(pl.when(voted == name).then(shape) for name, shape in _SHAPES.items()), True)
+    # One host's part in a worm is a sweep: only the spread tells the two apart.
+    is_sweep = pl.col("type").is_in(["sweep", "worm"])
+    as_seen = pl.when(is_sweep & pl.col("spreads")).then(pl.lit("worm")).when(is_sweep).then(pl.lit("sweep"))
+    return (
+        rows.filter("flagged")
+        .with_columns(pl.col("spreads").any().over("incident"))
+        .group_by("incident", attack_type=as_seen.otherwise("type"))
+        .agg(votes=pl.col("confidence").cast(pl.Float64).sum(), n_votes=pl.len())
+        .with_columns(confidence=pl.col("votes") / pl.sum("n_votes").over("incident"))
+        .join(facts, on="incident")
+        .filter(fits)
+        .sort("confidence", "attack_type")
+        .group_by("incident")
+        .agg(pl.last("attack_type", "confidence"))
+    )
+
+
+def _score() -> pl.Expr:
+    """How sure the members are of the rows, discounted where the rows are few or have no attack's shape."""
+    sureness = (pl.col("strength") + pl.col("peak_strength")) / 2
+    weight = _n + pl.col("sent") / 1e7 * (pl.col("attack_type") == "upload")
+    shape = pl.when(pl.col("attack_type") == UNIDENTIFIED).then(0.6).otherwise(1)
+    return (sureness * shape * (1 - 0.5 / weight**0.25)).cast(pl.Float64).round(6)

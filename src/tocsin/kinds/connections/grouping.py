@@ -1,0 +1,175 @@
+"""From flagged rows to incidents' rows: one attack is one incident, and overlapping attacks stay apart.
+
+Flagged rows form bursts. A burst claims the unflagged rows that belong with it, such as the first ports of
+a scan, which nothing gave away at the time. Bursts that are parts of one attack are then linked.
+"""
+
+import numpy as np
+import polars as pl
+
+from tocsin.kinds.connections.encoding import FAILED
+from tocsin.kinds.connections.fans import CHANNEL, with_behaviour
+
+_SECOND = 1_000_000
+_TOGETHER = 600 * _SECOND  # bursts this close overlap
+_LEAST_PAUSE = 1800 * _SECOND  # a shorter pause does not end a burst
+_DAY = 86_400 * _SECOND  # a longer one ends an incident
+_LEAD_ROWS = 20  # how far before its first flagged row a burst looks, at its own pace
+_LEAST_FAN = 4
+_STRONG = 0.7
+
+
+def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
+    """The rows of every incident, with `incident`, `fan` and `spreads`. `time` is in microseconds."""
+    flagged = scored.filter("flagged").collect()
+    sides = flagged.partition_by("in_crowd") or [flagged]
+    flagged = _with_bursts(pl.concat(with_behaviour(side, _LEAST_FAN, pl.lit(False)) for side in sides))
+    bursts = _bursts(flagged)
+    links, spreading = _links(bursts, flagged)
+    bursts = bursts.select("burst", "fan", "from", "last").with_columns(
+        incident=_components(len(bursts), links), spreads=pl.col("burst").is_in(spreading.implode())
+    )
+    rows = pl.concat([flagged.drop("fan", "behaviour"), _claimed(scored, flagged, bursts)], how="diagonal")
+    return rows.join(bursts.drop("from", "last"), on="burst").sort("position")
+
+
+def _with_bursts(flagged: pl.DataFrame) -> pl.DataFrame:
+    key = ["in_crowd", "behaviour"]
+    gap = pl.col("time").diff().over(key)
+    pause = pl.max_horizontal(_LEAST_PAUSE, 10 * pl.col("gap").median().over(key)).clip(upper_bound=_DAY)
+    return (
+        flagged.sort(*key, "position")
+        .with_columns(gap=gap)
+        .with_columns(burst=(pl.col("gap") > pause).fill_null(True).cum_sum().cast(pl.Int64) - 1)
+        .drop("gap")
+    )
+
+
+def _bursts(flagged: pl.DataFrame) -> pl.DataFrame:
+    votes = flagged.group_by("burst", "type", maintain_order=True).agg(pl.sum("confidence"))
+    types = votes.group_by("burst").agg(pl.col("type").get(pl.col("confidence").arg_max()))
+    bursts = flagged.group_by("burst", maintain_order=True).agg(
+        pl.first("in_crowd", "behaviour", "fan", "source_inside", *CHANNEL),
+        first=pl.first("time"),
+        last=pl.last("time"),
+        n=pl.len(),
+        strong=pl.mean("score") > _STRONG,
+    )
+    lead = (_LEAD_ROWS * (pl.col("last") - pl.col("first")) // pl.col("n")).clip(30 * _SECOND, 8 * _LEAST_PAUSE)
+    return bursts.join(types, on="burst", maintain_order="left").with_columns(
+        *(pl.when(pl.col("fan").ne_missing(part)).then(part).alias(part) for part in CHANNEL),
+        (pl.col("first") - lead).alias("from"),
+    )
+
+
+def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """Pairs of bursts that are one attack, and the bursts in which a victim went on to attack."""
+    of_scans = pl.col("type") != "beacon"  # one host may well hold several unrelated regular channels
+    ganged = bursts.filter(pl.col("source").n_unique().over("target", "type", "in_crowd") >= _LEAST_FAN)
+    spread = _victims_turned(bursts, flagged)
+    links = [
+        _chained(bursts, ["behaviour", "strong"], _DAY),
+        _chained(bursts, ["behaviour"], _DAY, also=pl.col("n") > 3),
+        _chained(bursts, ["source", "service", "type", "strong"], _DAY),
+        _chained(bursts, ["source", "target", "type", "strong"], _DAY),
+        _chained(bursts.filter(of_scans), ["source", "type", "strong"], _TOGETHER),
+        _chained(ganged.filter(of_scans), ["target", "type"], _LEAST_PAUSE),
+        _side_effects(bursts, flagged),
+        spread,
+    ]
+    return pl.concat(links), spread["burst"]
+
+
+def _chained(bursts: pl.DataFrame, key: list[str], pause: int, also: pl.Expr | None = None) -> pl.DataFrame:
+    """Link each burst to the one before it with the same key, unless all were over `pause` earlier."""
+    key = [*key, "in_crowd"]
+    return (
+        bursts.filter(True if also is None else also)
+        .drop_nulls(key)
+        .sort("first", "burst")
+        .with_columns(other=pl.col("burst").shift().over(key), quiet=pl.col("last").cum_max().shift().over(key))
+        .filter(pl.col("first") - pl.col("quiet") <= pause)
+        .select("burst", "other")
+    )
+
+
+def _pairs(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
+    pairs = flagged.group_by("burst", "source", "target", maintain_order=True).agg(n_pair=pl.len())
+    return pairs.join(bursts.drop(CHANNEL), on="burst", maintain_order="left")
+
+
+def _side_effects(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
+    """Link a small burst to a much larger one between the same hosts, either way round, at the same time."""
+    pairs = _pairs(bursts, flagged).with_columns(
+        low=pl.min_horizontal("source", "target"), high=pl.max_horizontal("source", "target")
+    )
+    # Only a pair's few largest bursts can be ten times another, which keeps the join small.
+    large = pairs.filter(pl.col("n").rank("ordinal", descending=True).over("low", "high") <= 8)
+    is_during = (pl.col("first") >= pl.col("first_right") - 60 * _SECOND) & (
+        pl.col("last") <= pl.col("last_right") + 120 * _SECOND
+    )
+    # A burst that keeps at one channel is an attack of its own, such as guessing during a scan.
+    is_own_attack = (pl.col("n_pair") >= 15) & (pl.col("source") == pl.col("source_right")) & pl.col("fan").is_null()
+    return (
+        pairs.join(large, on=["low", "high"], maintain_order="left_right")
+        .filter(is_during, pl.col("n") * 5 <= pl.col("n_right"), ~is_own_attack | (pl.col("type") == pl.col("type_right")))
+        .group_by("burst", "burst_right", maintain_order=True)
+        .agg(share=pl.sum("n_pair") / pl.first("n"))
+        .filter(pl.col("share") > 0.5)
+        .unique("burst", keep="first", maintain_order=True)
+        .select("burst", other="burst_right")
+    )
+
+
+def _victims_turned(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
+    """Link a sweep to the earlier one, on the same service, that reached its source."""
+    sweeps = bursts.filter(pl.col("fan") == "target", "source_inside", pl.col("type").is_in(["sweep", "worm"]))
+    reached = flagged.join(sweeps, on="burst", how="semi").select("service", "time", source="target", other="burst")
+    return (
+        sweeps.join(reached, on=["source", "service"], maintain_order="left_right")
+        .filter(pl.col("burst") != pl.col("other"), (pl.col("last") - pl.col("time")).is_between(0, _DAY))
+        .select("burst", "other")
+        .unique(maintain_order=True)
+    )
+
+
+def _components(n_bursts: int, links: pl.DataFrame) -> pl.Series:
+    """For each burst, the lowest burst that links lead to."""
+    one, other = links["burst"].to_numpy(), links["other"].to_numpy()
+    lowest = np.arange(n_bursts)
+    while (lowest[one] != lowest[other]).any():
+        roots = lowest[one], lowest[other]
+        np.minimum.at(lowest, np.maximum(*roots), np.minimum(*roots))
+        while (lowest[lowest] != lowest).any():
+            lowest = lowest[lowest]
+    return pl.Series(lowest)
+
+
+def _claimed(scored: pl.LazyFrame, flagged: pl.DataFrame, bursts: pl.DataFrame) -> pl.DataFrame:
+    """The unflagged rows that belong to a burst, with their `burst`."""
+    sources = flagged["source"].unique().implode()
+    is_near = pl.col("source").is_in(sources) | (pl.col("is_reply") & pl.col("target").is_in(sources))
+    free = scored.filter(~pl.col("flagged"), is_near).with_columns(FAILED).collect()
+    claimants = flagged.select(*CHANNEL, "target_net", "burst", "fan", FAILED)
+    over_targets = claimants.filter(pl.col("fan") == "target")
+    claims = [
+        claimants.select("burst", *CHANNEL),
+        claimants.filter(pl.col("fan") == "service").select("burst", "source", "target"),
+        over_targets.filter(pl.col("target").n_unique().over("burst", "target_net") >= _LEAST_FAN).select(
+            "burst", "source", "service", "target_net"
+        ),
+        over_targets.filter("failed").select("burst", "source", "service", "failed"),
+        claimants.select("burst", source="target", target="source", is_reply=True),
+    ]
+    taken = []
+    for claim in claims:
+        key = claim.drop("burst").columns
+        spans = claim.unique().join(bursts.select("burst", "from", "last"), on="burst").sort("from", "burst")
+        matched = (
+            free.select("position", "time", *key)
+            .join(spans, on=key, how="semi", maintain_order="left")
+            .join_asof(spans, left_on="time", right_on="from", by=key, check_sortedness=False)
+            .filter(pl.col("time") <= pl.col("last") + 5 * _SECOND)
+        )
+        taken.append(matched.select("position", "burst"))
+    return free.drop("failed").join(pl.concat(taken).unique("position", keep="first"), on="position")

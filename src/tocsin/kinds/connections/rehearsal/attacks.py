@@ -1,0 +1,164 @@
+"""Attack episodes. They are rows in a table: nothing is ever sent on a network."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tocsin.kinds.connections.encoding import ECHO_REQUEST, NO_PORT, Protocol
+from tocsin.kinds.connections.rehearsal.stage import Hosts, Rows, Service, Stage, rows
+
+_HOUR = 3600
+
+
+def _attacker_and_victim(stage: Stage) -> tuple[Hosts, Hosts]:
+    from_inside = stage.chance(0.6)
+    return stage.host("source", from_inside), stage.host("target", not from_inside or stage.chance(0.65))
+
+
+def _gang(stage: Stage, leader: Hosts, n_sources: int, n_rows: int) -> Hosts:
+    inside = bool(leader["inside"][0])
+    together = inside or stage.chance(0.4)
+    gang = stage.neighbours(leader, n_sources, real=False) if together else stage.strangers(n_sources, inside)
+    return stage.some_of(gang, n_rows)
+
+
+def _probed_service(stage: Stage) -> Service:
+    ping = Service(Protocol.ICMP, ECHO_REQUEST)
+    service: Service = stage.pick(
+        ping, ping, stage.login(), stage.login(), stage.web(), stage.any_port(), stage.any_port(Protocol.UDP)
+    )
+    return service
+
+
+def port_scan(stage: Stage) -> Rows:
+    source, target = _attacker_and_victim(stage)
+    n_ports = stage.count(15, 1500)
+    ports = stage.pick(
+        np.arange(1, n_ports + 1),
+        stage.rng.choice(np.arange(1, 10_000), n_ports, replace=False),
+        stage.rng.integers(1, 65_536, n_ports),
+    ).repeat(stage.pick(1, 1, 1, 2))
+    if n_ports < 200 and stage.chance(0.25):  # the same ports on several hosts
+        targets = stage.neighbours(target, stage.count(2, 10))
+        target, ports = targets.repeat(len(ports)), np.tile(ports, len(targets))
+    elif n_ports > 60 and stage.chance(0.3):
+        source = _gang(stage, source, stage.count(3, 40), len(ports))
+    protocol = Protocol.TCP if stage.chance(0.8) else Protocol.UDP
+    offsets = stage.machine_pace(len(ports), *stage.pick((0.001, 2), (1, 400)), longest=12 * _HOUR)
+    return stage.probe(rows(offsets, source, target, Service(protocol, ports)), stage.between(0.003, 0.15))
+
+
+def sweep(stage: Stage) -> Rows:
+    source, first = _attacker_and_victim(stage)
+    n = stage.count(15, 800)
+    at_random = not first["inside"][0] and stage.chance(0.6)
+    targets = stage.strangers(n, inside=False) if at_random else stage.neighbours(first, n)
+    tries = stage.pick(1, 1, 2, 3)
+    targets = stage.pick(targets.repeat(tries), np.tile(targets, tries))
+    offsets = stage.machine_pace(len(targets), *stage.pick((0.002, 2), (1, 300)), longest=12 * _HOUR)
+    return stage.probe(rows(offsets, source, targets, _probed_service(stage)), stage.between(0.01, 0.4))
+
+
+def flood(stage: Stage) -> Rows:
+    source, target = _attacker_and_victim(stage)
+    # ICMP without a type stands for fragments, and type 0 for reflected pings.
+    icmp = Service(Protocol.ICMP, stage.pick(ECHO_REQUEST, 0, NO_PORT))
+    service = stage.pick(stage.web(), stage.any_port(), stage.login(), stage.any_port(Protocol.UDP), icmp, icmp)
+    if stage.chance(0.15):
+        source, target, service = stage.real_channel()
+    n = stage.count(100 if service.protocol == Protocol.TCP else 30, 3000)
+    if stage.chance(0.3):
+        source = _gang(stage, source, stage.count(3, 2 * n), n)
+    elif n > 200 and stage.chance(0.3):  # one victim after another
+        target = stage.neighbours(target, stage.count(2, n // 30))
+        target = target[np.arange(n) * len(target) // n]
+    elif n > 300 and service.protocol != Protocol.ICMP and stage.chance(0.3):  # one port after another
+        service = Service(service.protocol, 1 + np.arange(n) * stage.count(2, n // 50) // n)
+    episode = rows(stage.machine_pace(n, 0.0002, 0.25, longest=_HOUR), source, target, service)
+    episode["is_reply"] = (episode["protocol"] == Protocol.ICMP) & (episode["port"] == 0)
+    if service.protocol == Protocol.TCP and n > 500 and stage.chance(0.3):  # whole requests
+        return stage.talk(episode, stage.between(20, 600), stage.between(1, 20_000), 0.5, spread=0.05)
+    episode = stage.probe(episode, stage.pick(0, 0, stage.rng.random() / 2))
+    if stage.chance(0.2):
+        episode["sent"] = stage.between(100, 60_000)
+    return episode
+
+
+def password_guessing(stage: Stage) -> Rows:
+    source, target = _attacker_and_victim(stage)
+    n = stage.count(20, 800)
+    if n > 100 and stage.chance(0.2):
+        target = stage.some_of(stage.neighbours(target, stage.count(2, 8)), n)
+    episode = rows(stage.machine_pace(n, 0.2, 60, longest=6 * _HOUR), source, target, stage.login())
+    sizes = stage.between(20, 3000), stage.between(50, 5000), stage.between(0.1, 20)
+    return stage.talk(episode, *sizes, spread=stage.between(0.002, 0.15))
+
+
+def beacon(stage: Stage) -> Rows:
+    source, target = stage.host("source", True), stage.host("target", False)
+    service = stage.pick(stage.web(), stage.web(), stage.any_port(), stage.any_port(), stage.any_port())
+    if stage.chance(0.08):
+        service = Service(Protocol.UDP, int(stage.rng.integers(1024, 65_536)))
+    period = stage.between(3, 600)
+    n = int(np.clip(stage.between(1, 12) * _HOUR / period, 40, 1200))
+    offsets = stage.pace(n, period, jitter=stage.pick(0.01, 0.1, 0.2, 0.5, stage.rng.random()))
+    server_is_up = stage.pick(1, 1, 1, 0, stage.rng.random())
+    if server_is_up < 1 and stage.chance(0.5):  # each call is retried, with growing waits
+        waits = stage.between(1, 8) * (2.0 ** np.arange(stage.count(2, 4)) - 1)
+        offsets = np.sort((offsets[:, None] + waits).ravel())[:1500]
+    if stage.chance(0.15):  # several servers in turn
+        target = np.resize(stage.strangers(stage.count(2, 3), inside=False), len(offsets))
+    episode = stage.probe(rows(offsets, source, target, service), open_share=0)
+    spell = stage.count(1, 200)  # the server comes and goes in spells
+    is_up = (stage.rng.random(len(episode)) < server_is_up)[np.arange(len(episode)) // spell]
+    sizes = stage.between(30, 3000), stage.between(30, 8000), stage.between(0.05, 5)
+    episode[is_up] = stage.talk(episode[is_up], *sizes, spread=stage.between(0.002, 0.2))
+    return episode
+
+
+def upload(stage: Stage) -> Rows:
+    source, target = stage.host("source", True), stage.host("target", False)
+    service = stage.pick(stage.web(), stage.web(), Service(Protocol.TCP, stage.pick(20, 22)), stage.any_port())
+    n = stage.count(1, 200)
+    sent = max(stage.between(1e8, 2e10) / n, 2e6)
+    seconds = sent / stage.between(1e5, 2e7)
+    episode = rows(stage.pace(n, min(seconds + 1, 600), jitter=0.3), source, target, service)
+    return stage.talk(episode, sent, stage.pick(4000, sent / stage.between(50, 5000)), seconds, spread=0.3)
+
+
+def worm(stage: Stage) -> Rows:
+    infected = [(0.0, stage.host("source", True))]
+    service = stage.pick(stage.login(), stage.login(), stage.any_port())
+    reach = stage.neighbours(infected[0][1], stage.count(100, 1000))
+    n_hosts, n, gap = stage.count(3, 8), stage.count(25, 200), stage.between(0.02, 15)
+    sizes = stage.between(500, 500_000), stage.between(100, 5000), stage.between(0.5, 10)
+    waves = []
+    for start, source in infected:
+        wave = rows(start + stage.pace(n, gap), source, stage.some_of(reach, n), service)
+        stage.probe(wave, open_share=0.03)
+        victims = stage.rng.choice(n, min(2, n_hosts - len(infected)), replace=False)
+        wave[victims] = stage.talk(wave[victims], *sizes, spread=0.02)
+        infected += [(wave["offset"][i] + stage.between(1, 120), wave["target"][[i]]) for i in victims]
+        waves.append(wave)
+    return np.concatenate(waves)
+
+
+class Attack(NamedTuple):
+    simulate: Callable[[Stage], Rows]
+    share: float  # of the episodes; the attacks with most variety get most
+    # Until this many rows have gone by, nothing tells the attack from ordinary traffic.
+    n_innocent: int
+    needs: frozenset[str] = frozenset()
+
+
+ATTACKS = {
+    "port_scan": Attack(port_scan, 3, 6, frozenset({"ports"})),
+    "sweep": Attack(sweep, 3, 6),
+    "flood": Attack(flood, 4, 15),
+    "password_guessing": Attack(password_guessing, 2, 10, frozenset({"ports"})),
+    "beacon": Attack(beacon, 4, 12),
+    "upload": Attack(upload, 1.5, 0, frozenset({"byte counts"})),
+    "worm": Attack(worm, 1, 6),
+}
+

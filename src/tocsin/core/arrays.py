@@ -36,3 +36,15 @@ def as_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight must not be zero for every row")
     return weights
+
+
+def as_labels(y: ArrayLike, n_rows: int, n_classes: int | None) -> tuple[Array, int]:
+    """Give (n_rows,) class indices in their smallest type, and the number of classes."""
+    labels = np.asarray(y)
+    if labels.shape != (n_rows,) or labels.dtype.kind not in "biu":
+        raise ValueError(f"y must be {n_rows} integers, not {labels.dtype} of shape {labels.shape}")
+    if n_classes is None:
+        n_classes = int(labels.max()) + 1
+    if labels.min() < 0 or labels.max() >= n_classes:
+        raise ValueError(f"y must lie between 0 and {n_classes - 1}")
+    return labels.astype(np.min_scalar_type(n_classes)), n_classes  # small integers sort in one pass

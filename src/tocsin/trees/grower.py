@@ -35,6 +35,7 @@ def grow_tree(table: BinnedTable, draws: Array, limits: Limits, smoothing: float
         subsets=nodes.subsets[:n_subsets].copy(),
         left=left,
         values=values,
+        share=(class_weights.sum(axis=1) / class_weights[0].sum()).astype(np.float32),
     )
 
 

@@ -33,6 +33,7 @@ class Forest:
     subsets: Array  # bool (n_subsets, n_bins): what goes right; first the unknown, then each category
     left: Array  # int32 (n_nodes,): the left child, which the right one follows; a leaf names itself
     values: Array  # float32 (n_nodes, n_classes): class probabilities
+    share: Array  # float32 (n_nodes,): of the tree's training weight, what reaches the node
 
     @property
     def n_features(self) -> int:
@@ -73,7 +74,8 @@ class Forest:
             sums /= self.n_trees
             return sums
         totals = sums.sum(axis=1, keepdims=True)
-        return np.divide(sums, totals, out=np.full_like(sums, np.nan), where=totals > 0)
+        sums /= np.where(totals > 0, totals, np.nan)
+        return sums
 
     def contributions(self, X: ArrayLike, class_index: int, n_jobs: int | None = None) -> tuple[float, Array]:
         """Give a bias and float64 (n_rows, n_features) terms that add up to one class's probability."""
@@ -108,7 +110,7 @@ class Forest:
                 and np.array_equal(forest.categories, first.categories)
             ):
                 raise ValueError("the forests differ in their features, categories or classes")
-        plain = ("feature", "threshold", "missing_right", "subset", "subsets", "left", "values")
+        plain = ("feature", "threshold", "missing_right", "subset", "subsets", "left", "values", "share")
         joined = {name: np.concatenate([getattr(forest, name) for forest in forests]) for name in plain}
         tree_starts, n_nodes, n_subsets = [0], 0, 0
         for forest in forests:

@@ -82,7 +82,7 @@ def fill_tiles(walk: Walk, rows: Rows, start: int, stop: int, tiles: Array) -> N
 
 
 @borrowing_step
-def _descend(walk: Walk, keys: Array, row: np.uint32, node: np.uint32, has_subsets: bool) -> np.uint32:
+def _descend(walk: Walk, keys: Array, row: np.uint32, node: np.uint32, has_subsets: np.bool_) -> np.uint32:
     key = keys[np.uint64(walk.nodes[node, KEY]) + row]
     offset = walk.nodes[node, OFFSET]
     child = walk.nodes[node, LEFT] + np.uint32(np.uint32(key - offset) > walk.nodes[node, LIMIT])
@@ -93,7 +93,7 @@ def _descend(walk: Walk, keys: Array, row: np.uint32, node: np.uint32, has_subse
 
 @borrowing_step
 def _find_leaves(
-    walk: Walk, keys: Array, root: int, n_rows: int, has_subsets: bool, active: Array, leaves: Array
+    walk: Walk, keys: Array, root: int, n_rows: int, has_subsets: np.bool_, active: Array, leaves: Array
 ) -> None:
     # Rows do not depend on one another and nothing branches, so the processor overlaps them.
     for index in range(n_rows):
@@ -139,7 +139,7 @@ def add_probabilities(walk: Walk, tiles: Array, skipped: Array, scratch: Array, 
 
 @borrowing_kernel
 def add_contributions(walk: Walk, tiles: Array, label: int, sums: Array) -> None:
-    """Credit each step's change in one class's probability to its feature, in float64 (n_rows, n_features)."""
+    """Credit each step's change in one class's probability to its feature: float64 (n_rows, n_features)."""
     for root in walk.tree_starts[:-1]:
         for row in range(len(sums)):
             keys, node = tiles[row // TILE], np.uint32(root)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tocsin.core.arrays import Array, as_table, as_weights
+from tocsin.core.arrays import Array, as_labels, as_table, as_weights
 from tocsin.core.binning import N_BINS, bin_categories, bin_numbers, find_categories, find_edges
 from tocsin.core.threads import map_threads
 
@@ -42,7 +42,7 @@ def bin_table(
     n_rows, n_features = values.shape
     if n_rows == 0 or n_features == 0:
         raise ValueError(f"X needs at least one row and one column, but its shape is {values.shape}")
-    labels, n_classes = _as_labels(y, n_rows, n_classes)
+    labels, n_classes = as_labels(y, n_rows, n_classes)
     if any(not 0 <= feature < n_features for feature in categorical):
         raise ValueError(f"categorical must list columns from 0 to {n_features - 1}")
     is_categorical = np.isin(np.arange(n_features), categorical)
@@ -70,14 +70,3 @@ def bin_table(
 
     map_threads(bin_feature, range(n_features), n_jobs)
     return BinnedTable(source_rows, class_starts, weights, bins, n_bins, is_categorical, cuts)
-
-
-def _as_labels(y: ArrayLike, n_rows: int, n_classes: int | None) -> tuple[Array, int]:
-    labels = np.asarray(y)
-    if labels.shape != (n_rows,) or labels.dtype.kind not in "biu":
-        raise ValueError(f"y must be {n_rows} integers, not {labels.dtype} of shape {labels.shape}")
-    if n_classes is None:
-        n_classes = int(labels.max()) + 1
-    if labels.min() < 0 or labels.max() >= n_classes:
-        raise ValueError(f"y must lie between 0 and {n_classes - 1}")
-    return labels.astype(np.min_scalar_type(n_classes)), n_classes  # small integers sort in one pass

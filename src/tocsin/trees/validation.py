@@ -19,6 +19,7 @@ _LAYOUT = {
     "subsets": (np.bool_, ("subsets", "bins")),
     "left": (np.int32, ("nodes",)),
     "values": (np.float32, ("nodes", "classes")),
+    "share": (np.float32, ("nodes",)),
 }
 _MAX_FEATURES = 1 << 24  # these two keep the predictor's offsets within 32 bits
 _MAX_SUBSET_CELLS = 1 << 31
@@ -85,6 +86,7 @@ def _check_nodes(arrays: dict[str, Array]) -> None:
     is_categorical = is_split & (arrays["n_categories"][feature] >= 0)
     _require(np.where(is_categorical, is_listed, subset == -1).all(), "a subset is out of range")
 
-    values = arrays["values"]
+    values, share = arrays["values"], arrays["share"]
+    _require(((share >= 0) & (share <= 1)).all(), "a node's share is out of range")
     _require(((values >= 0) & (values <= 1)).all(), "a probability is out of range")
     _require((np.abs(values.sum(axis=1) - 1) < 1e-3).all(), "a node's probabilities do not sum to 1")

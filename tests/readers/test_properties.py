@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from readers.samples import START, connection, connections, json_log, read_saved, save, zeek_log, zeek_row
 
+from tocsin.core import threads
 from tocsin.core.errors import InputError
-from tocsin.readers import ReadOptions, cleaning, prefetching, read_chunks
+from tocsin.readers import ReadOptions, cleaning, read_chunks
 from tocsin.readers.formats import lines
 
 CSV_ROW = f"{START},10.0.0.1,10.0.0.2,22,"
@@ -54,7 +55,7 @@ def test_every_row_is_accounted_for_at_any_block_size(folder, form, data, block_
     pieces = data.draw(st.lists(st.sampled_from(rows + layout), max_size=8))
     text = (start + "".join(pieces)).replace("\n", line_end)
     whole, whole_report = read_saved(folder, text)
-    with patch.object(lines, "BLOCK_BYTES", block_bytes), patch.object(prefetching, "MIN_ROWS_FOR_THREAD", 2):
+    with patch.object(lines, "BLOCK_BYTES", block_bytes), patch.object(threads, "MIN_ROWS_FOR_THREAD", 2):
         parted, parted_report = read_saved(folder, text)
     assert parted.equals(whole)
     assert parted_report == whole_report
@@ -89,7 +90,7 @@ def test_chunks_are_bounded(folder, monkeypatch):
 
 def test_stopping_early_leaves_no_thread(folder, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 1000)
-    monkeypatch.setattr(prefetching, "MIN_ROWS_FOR_THREAD", 1)
+    monkeypatch.setattr(threads, "MIN_ROWS_FOR_THREAD", 1)
     before = threading.active_count()
     chunks = read_chunks(save(folder / "log", zeek_log(connections(50))), ReadOptions(), [])
     next(chunks)

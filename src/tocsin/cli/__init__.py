@@ -1,0 +1,58 @@
+"""The `tocsin` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from tocsin.cli import convert, demo, evaluate, scan, show, train
+from tocsin.core.errors import TocsinError
+from tocsin.core.words import printable
+
+app = typer.Typer(
+    help="Learn what is normal on a network, and report rare attacks as a few explained incidents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (demo, scan, train, evaluate, convert, show):
+    app.command(module.__name__.rpartition(".")[2])(module.run)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tocsin {version('tocsin')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar puts its own stream there, to print above itself.
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, notes = logging.getLogger("tocsin"), _Notes()
+    log.setLevel(logging.INFO)
+    log.addHandler(notes)
+    try:
+        app(arguments, prog_name="tocsin")
+    except TocsinError as error:
+        log.error(f"tocsin: {error}")
+        sys.exit(2)
+    finally:
+        log.removeHandler(notes)

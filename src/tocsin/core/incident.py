@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from tocsin.core.words import listed
+
 ACT, REVIEW = "act", "review"
 UNIDENTIFIED = "unidentified"
 
@@ -43,6 +45,15 @@ class Incident:
     records: int
     reasons: list[str]
 
+    @property
+    def who(self) -> str:
+        """The sources, in a few words."""
+        return listed(self.sources[:1], self.n_sources)
+
+    @property
+    def headline(self) -> str:
+        return f"{self.start:%Y-%m-%d %H:%M} {self.priority} {self.attack_type}: {self.who} {self.reasons[0]}"
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with times in ISO 8601."""
         times = {name: getattr(self, name).strftime("%Y-%m-%dT%H:%M:%S.%fZ") for name in ("start", "end")}
@@ -57,4 +68,4 @@ class Findings:
     candidates: pl.DataFrame
     rows: pl.DataFrame  # `position`, `candidate`
     describe: Callable[[Sequence[int]], list[Incident]]
-    background: str | None = None  # one line for what is too common to list
+    background: Sequence[str] = ()  # lines for what is too common to list

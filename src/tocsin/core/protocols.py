@@ -79,10 +79,10 @@ class Kind(Protocol):
     @property
     def rehearsed_types(self) -> Sequence[str]: ...
 
-    def needed(self, records: pl.DataFrame) -> pl.DataFrame:
-        """`records` without the columns that nothing will read."""
+    def encode(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Records in the form that the methods below take, with whatever incidents quote. `ts` stays."""
 
-    def fields_by_file(self, records: pl.LazyFrame) -> dict[int, frozenset[str]]: ...
+    def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]: ...
 
     def using(self, fields: frozenset[str]) -> Self:
         """The same settings for these fields, with nothing learnt."""
@@ -90,14 +90,14 @@ class Kind(Protocol):
     def configured(self, settings: Mapping[str, Any]) -> Self:
         """What is learnt, under the settings that the user gave anew."""
 
-    def encode(self, records: pl.DataFrame) -> pl.DataFrame:
-        """Records in the form that the methods below take. `ts` stays."""
-
-    def names(self, records: pl.DataFrame) -> pl.DataFrame:
-        """The columns that incidents quote, beside the encoded ones."""
+    def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        """Blank the evidence outside `fields`. Rows pass through this before the methods below."""
 
     def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
         """Note what is usual. Without `baseline`, no particular host or key is remembered."""
+
+    def finished(self) -> Self:
+        """Without what only the training rows' own features need."""
 
     def context(self) -> Callable[[pl.DataFrame], Features]:
         """A new function from chunks, in time order, to their features. It carries the state between them."""
@@ -105,7 +105,9 @@ class Kind(Protocol):
     def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
         """Number the behaviours in order of appearance; -1 for rows that are neither normal nor of interest."""
 
-    def rehearse(self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
+    def rehearse(
+        self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
+    ) -> Iterator[pl.DataFrame]:
         """Simulated rows to mix into `encoded`, with their `label` (null: do not learn from it) and `episode`."""
 
     def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:

@@ -1,12 +1,14 @@
 """Threads for kernels that release the interpreter lock."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MIN_ROWS_FOR_THREAD = 10_000
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -29,3 +31,19 @@ def map_threads(
         return [function(item) for item in work]
     with ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(function, work))
+
+
+def prefetched(chunks: Iterator[Item], n_rows: Callable[[Item], int]) -> Generator[Item, None, None]:
+    """Make each next chunk on another thread, once they are large. Closing waits for the one being made."""
+    for first in chunks:
+        if n_rows(first) >= MIN_ROWS_FOR_THREAD:
+            break
+        yield first
+    else:
+        return
+    with ThreadPoolExecutor(1) as pool:
+        chunk: Item | None = first
+        while chunk is not None:
+            following = pool.submit(next, chunks, None)
+            yield chunk
+            chunk = following.result()

@@ -1,0 +1,1 @@
+"""Training, scanning, calibration, evaluation and the model file. Nothing here names a kind or a member."""

@@ -11,13 +11,13 @@ import polars as pl
 from tocsin.core import progress
 from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTIONS
+from tocsin.core.threads import prefetched
 from tocsin.readers.cleaning import clean_tables
 from tocsin.readers.context import FileContext, is_conn_path
 from tocsin.readers.formats import format_named, recognise_format
 from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
-from tocsin.readers.prefetching import prefetched
 from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, UnusableFile
 from tocsin.readers.reports import FileReport, describe_passed_over, log
 from tocsin.readers.roles import list_names, name_key
@@ -114,7 +114,7 @@ class _Run:
         report = context.report
         self._reports.append(report)
         try:
-            with closing(prefetched(tables)) as ready:
+            with closing(prefetched(tables, len)) as ready:
                 yield from clean_tables(ready, context, len(self._reports) - 1)
         except InputError as problem:
             self._last_refusal = f"{report.path}: {problem}"

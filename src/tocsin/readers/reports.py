@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tocsin.core.words import counted
+
 log = logging.getLogger("tocsin")
 
 MAX_QUOTED_CHARACTERS = 60
@@ -64,10 +66,6 @@ def add_tally(tallies: dict[str, Tally], key: str, found: Tally) -> None:
         tallies[key].count += found.count
     else:
         tallies[key] = found
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def describe_passed_over(reports: Sequence[FileReport]) -> str:

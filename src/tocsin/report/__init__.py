@@ -1,0 +1,1 @@
+"""Results for people and programs: terminal, JSON Lines, CSV and Parquet."""

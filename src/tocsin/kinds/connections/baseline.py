@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tocsin.core.keys import Keys, KeyTable, combine
 from tocsin.core.windows import Floats, Times
-from tocsin.kinds.connections.encoding import FAILED, SERVICE
+from tocsin.kinds.connections.encoding import FAILED, SERVICE, SIZES
 
 # Each sort of key, and the columns that make it.
 KEY_PARTS = {
@@ -26,7 +26,6 @@ KEY_PARTS = {
     "source_subnet": ("source_net", "target"),
 }
 REMEMBERED = ("source", "target", "service", "pair", "source_service", "target_service")
-SIZES = ("seconds", "sent", "received")
 
 _MOST_KEYS = 1_000_000  # of each sort; the busiest are kept
 _LEAST_CHANNELS = 3  # a service with fewer is no yardstick for itself
@@ -59,7 +58,12 @@ class Baseline:
             keys = (
                 remembered.select("source", "second", key=pl.Series(key_of(remembered, sort)))
                 .group_by("key", maintain_order=True)
-                .agg(users=pl.col("source").n_unique(), first=pl.min("second"), last=pl.max("second"), n=pl.len())
+                .agg(
+                    users=pl.col("source").n_unique(),
+                    first=pl.min("second"),
+                    last=pl.max("second"),
+                    n=pl.len(),
+                )
                 .sort("n", descending=True, maintain_order=True)
                 .head(_MOST_KEYS)
             )
@@ -72,7 +76,10 @@ class Baseline:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Baseline":
         for sort in REMEMBERED:
-            if arrays[f"{sort}_keys"].ndim != 1 or arrays[f"{sort}_keys"].shape != arrays[f"{sort}_users"].shape:
+            if (
+                arrays[f"{sort}_keys"].ndim != 1
+                or arrays[f"{sort}_keys"].shape != arrays[f"{sort}_users"].shape
+            ):
                 raise ValueError("the baseline's arrays do not match")
         if arrays["sizes"].shape != (2, len(SIZES), len(arrays["sized_keys"]) + 1):
             raise ValueError("the baseline's sizes do not match")

@@ -54,6 +54,8 @@ ENCODED = pl.Schema(
 )
 
 SERVICE = (pl.col("protocol").cast(pl.UInt64) * (1 << PORT_BITS) + pl.col("port")).alias("service")
+SIZES = ("seconds", "sent", "received")
+IS_ANSWERED = pl.col("outcome") == Outcome.ANSWERED.value
 FAILED = (pl.col("outcome") >= Outcome.REFUSED.value).alias("failed")
 
 # The evidence that a format may lack, and what the encoded columns hold without it.
@@ -75,7 +77,7 @@ _HEADER_BYTES = 40  # of IPv4 and TCP, for formats that count only whole packets
 
 
 def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
-    """The ENCODED columns for `records`."""
+    """The ENCODED columns for `records`. Sizes are null where unknown, until `keep_fields`."""
     outcome, protocol = _outcome(), _protocol()
     is_icmp = protocol == Protocol.ICMP.value
     from_service = (pl.col("src_port").is_between(1, 1023) & (pl.col("dst_port") >= 1024)).fill_null(False)
@@ -102,7 +104,7 @@ def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
         | pl.col("service").is_in(["ssh", "ftp", "telnet", "rdp"]).fill_null(False),
         is_reply=pl.when(is_icmp).then(port.is_in(_ICMP_REPLIES)).otherwise(is_reply),
         outcome=outcome,
-        seconds=pl.col("duration").fill_nan(None).fill_null(0).clip(0, 1e9),
+        seconds=pl.col("duration").fill_nan(None).clip(0, 1e9),
         sent=_payload("src"),
         received=_payload("dst"),
     )
@@ -110,8 +112,8 @@ def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
 
 
 def keep_fields(encoded: pl.DataFrame, fields: frozenset[str]) -> pl.DataFrame:
-    """Blank the evidence outside `fields`."""
-    return encoded.with_columns(
+    """Blank the evidence outside `fields`, and take unknown sizes as zero."""
+    return encoded.with_columns(pl.col(SIZES).fill_null(0)).with_columns(
         pl.lit(blank, ENCODED[column]).alias(column)
         for field, blanks in BLANKS.items()
         if field not in fields
@@ -119,38 +121,41 @@ def keep_fields(encoded: pl.DataFrame, fields: frozenset[str]) -> pl.DataFrame:
     )
 
 
-def fields_by_file(records: pl.LazyFrame, local: Sequence[Network]) -> dict[int, frozenset[str]]:
+def fields_by_file(encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
     """The evidence that each file holds."""
-
-    def has(*columns: str) -> pl.Expr:
-        return pl.any_horizontal(pl.col(columns).is_not_null()).any()
-
+    has_outcomes = (pl.col("outcome") != Outcome.UNKNOWN.value).any()
     # Zeek leaves sizes unset for a lone packet, so a file of lone packets does not show that they are lacking.
-    only_lone_packets = has("state") & ~pl.col("state").is_in(_ANSWERED_STATES).any()
+    only_lone_packets = has_outcomes & ~IS_ANSWERED.any()
     evidence = {
-        "protocols": has("proto"),
-        "ports": has("dst_port", "service"),
-        "outcomes": has("state", "dst_packets"),
-        "durations": has("duration") | only_lone_packets,
-        "byte counts": has("src_bytes", "src_ip_bytes") | only_lone_packets,
+        "protocols": (pl.col("protocol") != Protocol.UNKNOWN.value).any(),
+        "ports": (pl.col("port") != NO_PORT).any(),
+        "outcomes": has_outcomes,
+        "durations": (pl.col("seconds").count() > 0) | only_lone_packets,
+        "byte counts": (pl.col("sent").count() > 0) | only_lone_packets,
         "seconds": (pl.col("ts").dt.epoch("us") % 60_000_000 != 0).any() | (pl.len() < 10),
+        "inside hosts": (pl.col("source_inside") | (pl.col("target_inside") & ~pl.col("to_group"))).any(),
     }
-    files = records.group_by("file").agg(**evidence).collect()
-    sides = {"inside hosts"} if _has_inside_hosts(records, local) else set()
-    return {
-        row["file"]: frozenset(name for name in evidence if row[name]) | sides
-        for row in files.iter_rows(named=True)
-    }
+    files = encoded.group_by("file").agg(**evidence).with_columns(pl.col("inside hosts").any()).collect()
+    return {row["file"]: frozenset(name for name in evidence if row[name]) for row in files.to_dicts()}
 
 
-def _has_inside_hosts(records: pl.LazyFrame, local: Sequence[Network]) -> bool:
-    ends = records.select("src", "dst", "src_local", "dst_local")
-    # The first rows nearly always settle it.
-    for rows in (ends.head(1000), ends.unique()):
-        hosts = _encode_hosts(rows.collect(), local)
-        if (hosts["source_inside"] | (hosts["target_inside"] & ~hosts["to_group"])).any():
-            return True
-    return False
+def service_names() -> pl.Expr:
+    """Words for each row's service, such as 22/tcp. Needs the record's `service_name`."""
+    port, protocol = pl.col("port"), pl.col("protocol")
+    suffix = protocol.replace_strict({Protocol.TCP.value: "/tcp", Protocol.UDP.value: "/udp"}, default="")
+    is_icmp = protocol == Protocol.ICMP.value
+    return (
+        pl.when(is_icmp & (port == ECHO_REQUEST))
+        .then(pl.lit("ping"))
+        .when(is_icmp & (port < NO_PORT))
+        .then(pl.format("icmp type {}", port))
+        .when(port < NO_PORT)
+        .then(pl.format("{}{}", port, suffix))
+        .when(port > NO_PORT)
+        .then("service_name")
+        .when(is_icmp)
+        .then(pl.lit("icmp"))
+    )
 
 
 def _encode_hosts(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
@@ -161,7 +166,9 @@ def _encode_hosts(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFra
     # A sensor that was never told its own networks calls both ends foreign.
     flags_hold = (records["src_local"] | records["dst_local"]).fill_null(False) & (not local)
     columns = {}
-    for end, code, flag in zip(("source", "target"), np.split(codes, 2), ("src_local", "dst_local"), strict=True):
+    for end, code, flag in zip(
+        ("source", "target"), np.split(codes, 2), ("src_local", "dst_local"), strict=True
+    ):
         by_address = pl.Series(hosts["inside"][code])
         columns[end], columns[f"{end}_net"] = pl.Series(hosts["key"][code]), pl.Series(hosts["net"][code])
         columns[f"{end}_inside"] = records[flag].fill_null(by_address).zip_with(flags_hold, by_address)
@@ -187,7 +194,9 @@ def _outcome() -> pl.Expr:
         .when(state.is_in(_SILENT_STATES) | (replies == 0))
         .then(Outcome.SILENT.value)
         # Without a state, one empty TCP packet in return is a reset.
-        .when(state.is_null() & (pl.col("proto") == "tcp") & (replies == 1) & (_payload("dst") <= _HEADER_BYTES))
+        .when(
+            state.is_null() & (pl.col("proto") == "tcp") & (replies == 1) & (_payload("dst") <= _HEADER_BYTES)
+        )
         .then(Outcome.REFUSED.value)
         .when((replies > 0) & (state.is_null() | (pl.col("proto") != "tcp")))  # Zeek calls all ICMP OTH
         .then(Outcome.ANSWERED.value)
@@ -203,4 +212,4 @@ def _payload(end: str) -> pl.Expr:
     # Zeek counts payload from sequence numbers, which a stray reset can put gigabytes out.
     counted = pl.when((whole > 0) & (pl.col(f"{end}_bytes") > 100 * whole)).then(estimate)
     unset = pl.when(pl.col("state").is_null()).then(estimate)
-    return pl.coalesce(counted, pl.col(f"{end}_bytes"), unset, 0).clip(lower_bound=0)
+    return pl.coalesce(counted, pl.col(f"{end}_bytes"), unset).clip(lower_bound=0)

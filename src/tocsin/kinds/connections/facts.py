@@ -3,7 +3,7 @@
 import polars as pl
 
 from tocsin.core.incident import ACT, REVIEW, UNIDENTIFIED
-from tocsin.kinds.connections.encoding import FAILED, Outcome
+from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, Outcome
 
 _n, _ports, _targets = pl.col("n"), pl.col("n_services"), pl.col("n_targets")
 _per_channel = _n / pl.col("n_channels")
@@ -35,9 +35,8 @@ _ALARMING = (
 
 def gather_facts(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each incident, highest score first. `rows` comes from `group_rows`."""
-    rows = rows.with_columns(FAILED, is_answer=_is_answer())
+    rows = rows.with_columns(FAILED)
     own = rows.filter(~pl.col("is_answer"))
-    is_answered = pl.col("outcome") == Outcome.ANSWERED.value
     gaps = pl.col("time").diff() / 1e6
     facts = own.group_by("incident").agg(
         pl.first("in_crowd", "position"),
@@ -46,7 +45,7 @@ def gather_facts(rows: pl.DataFrame) -> pl.DataFrame:
         n=pl.len(),
         n_failed=pl.sum("failed"),
         n_refused=(pl.col("outcome") == Outcome.REFUSED.value).sum(),
-        n_answered=is_answered.sum(),
+        n_answered=IS_ANSWERED.sum(),
         n_logins=(pl.col("is_login") & ~pl.col("failed")).sum(),
         has_outcomes=pl.max("outcome") > 0,
         n_sources=pl.n_unique("source"),
@@ -72,13 +71,10 @@ def gather_facts(rows: pl.DataFrame) -> pl.DataFrame:
     )
     is_alarming = _ALARMING & (pl.col("strength") > 0.5)
     return facts.with_columns(
-        score=_score(), priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW))
+        shape=_shape(),
+        score=_score(),
+        priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW)),
     ).sort("score", "position", descending=[True, False])
-
-
-def _is_answer() -> pl.Expr:
-    """Victims' replies that were logged as rows of their own. They are part of an incident, but not its doing."""
-    return pl.col("is_reply") & (pl.col("is_reply").mean().over("incident") < 0.5)
 
 
 def _most(rows: pl.DataFrame, key: list[str], name: str) -> pl.DataFrame:
@@ -103,6 +99,13 @@ def _types(rows: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
         .group_by("incident")
         .agg(pl.last("attack_type", "confidence"))
     )
+
+
+def _shape() -> pl.Expr:
+    """The rehearsed type whose words suit the rows, also where the incident has a type from labels or none."""
+    named = pl.when(pl.col("attack_type").is_in(list(_SHAPES))).then("attack_type")
+    plain = ("port_scan", "sweep", "flood")
+    return pl.coalesce(named, *(pl.when(_SHAPES[name]).then(pl.lit(name)) for name in plain))
 
 
 def _score() -> pl.Expr:

@@ -2,12 +2,11 @@
 
 import polars as pl
 
-from tocsin.kinds.connections.encoding import Outcome
+from tocsin.kinds.connections.crowd import in_crowd, scanners
 
 CHANNEL = ["source", "target", "service"]
 
 _HEAVY = 10  # a channel with so many times its siblings' rows is a behaviour of its own
-_LEAST_CROWD = 50
 
 
 def with_behaviour(rows: pl.DataFrame, least_fan: int, apart: pl.Expr) -> pl.DataFrame:
@@ -33,25 +32,20 @@ def with_behaviour(rows: pl.DataFrame, least_fan: int, apart: pl.Expr) -> pl.Dat
         channels.with_row_index()
         .with_columns(fan=fan)
         .with_columns(pattern)
-        .select(*CHANNEL, "fan", behaviour=pl.min("index").over(pl.col("^fixed_.*$")).rank("dense") - 1)
+        .select(
+            *CHANNEL,
+            "fan",
+            behaviour=pl.min("index").over([f"fixed_{part}" for part in CHANNEL]).rank("dense") - 1,
+        )
     )
     return rows.join(channels, on=CHANNEL, how="left", maintain_order="left")
 
 
-def crowd(rows: pl.LazyFrame) -> pl.DataFrame:
-    """The outside sources that call in and are turned away: `source`, `n` rows, `n_tried`, `n_answered`.
-
-    Any network open to the Internet has them by the hundred. Where there are few, there is no crowd.
-    """
-    is_answered = pl.col("outcome") == Outcome.ANSWERED.value
-    is_failed = pl.col("outcome") >= Outcome.REFUSED.value
-    callers = (
-        rows.filter(~pl.col("source_inside") & pl.col("target_inside") & (pl.col("outcome") > 0))
-        .group_by("source", "target", "service", maintain_order=True)
-        .agg(n=pl.len(), answered=is_answered.any(), failed=is_failed.any())
-        .group_by("source", maintain_order=True)
-        .agg(pl.sum("n"), n_tried=pl.len(), n_answered=pl.sum("answered"), failed=pl.col("failed").any())
-        .filter("failed")
-        .collect()
-    )
-    return callers if (callers["n_answered"] == 0).sum() >= _LEAST_CROWD else callers.clear()
+def behaviours(rows: pl.DataFrame) -> pl.Series:
+    """Number the behaviours that training holds out together; -1 for the crowd of outside scanners."""
+    is_lasting = (pl.len() >= 8) & (pl.max("ts") - pl.min("ts") > pl.duration(minutes=30))
+    numbered = with_behaviour(rows.select(*CHANNEL, "ts"), least_fan=10, apart=is_lasting)
+    is_crowd = rows.select(in_crowd(scanners(rows.lazy()))).to_series()
+    return numbered.select(
+        pl.when(is_crowd).then(-1).otherwise(pl.col("behaviour").cast(pl.Int64))
+    ).to_series()

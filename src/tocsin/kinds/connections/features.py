@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from tocsin.core.keys import Keys
 from tocsin.core.windows import Clock, Entries, Floats, Ledger, count_recent
-from tocsin.kinds.connections.baseline import KEY_PARTS, REMEMBERED, SIZES, Baseline, key_of, log_sizes
-from tocsin.kinds.connections.encoding import NO_PORT, SERVICE, Outcome, Protocol
+from tocsin.kinds.connections.baseline import KEY_PARTS, REMEMBERED, Baseline, key_of, log_sizes
+from tocsin.kinds.connections.encoding import NO_PORT, SERVICE, SIZES, Outcome, Protocol
 
 MINUTE, QUARTER, HOURS = 60, 15 * 60, 3 * 3600
 HORIZON = 2 * HOURS  # a window reaches back at most two of its widths
@@ -108,7 +108,11 @@ def _activity(rows: pl.DataFrame, entries: dict[str, Entries], first_seen: Colum
         pairs, channels = entries["pair"].distinct(width), entries["channel"].distinct(width)
         basics = {"rows": one, "failed": failed}
         hours_only: dict[str, Columns] = {
-            "source": {"new_targets": first_seen["pair"], "new_services": first_seen["source_service"], **volume},
+            "source": {
+                "new_targets": first_seen["pair"],
+                "new_services": first_seen["source_service"],
+                **volume,
+            },
             "target": {"new_services": first_seen["target_service"], "new_sources": first_seen["pair"]},
             "source_service": {"new_targets": first_seen["pair"]},
             "channel": volume,

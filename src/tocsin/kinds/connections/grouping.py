@@ -20,7 +20,7 @@ _STRONG = 0.7
 
 
 def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
-    """The rows of every incident, with `incident`, `fan` and `spreads`. `time` is in microseconds."""
+    """The rows of every incident, with `incident`, `fan`, `spreads` and `is_answer`. `time` is in microseconds."""
     flagged = scored.filter("flagged").collect()
     sides = flagged.partition_by("in_crowd") or [flagged]
     flagged = _with_bursts(pl.concat(with_behaviour(side, _LEAST_FAN, pl.lit(False)) for side in sides))
@@ -30,7 +30,11 @@ def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
         incident=_components(len(bursts), links), spreads=pl.col("burst").is_in(spreading.implode())
     )
     rows = pl.concat([flagged.drop("fan", "behaviour"), _claimed(scored, flagged, bursts)], how="diagonal")
-    return rows.join(bursts.drop("from", "last"), on="burst").sort("position")
+    rows = rows.join(bursts.drop("from", "last"), on="burst").sort("position")
+    # Victims' replies that were logged as rows of their own are part of an incident, but not its doing.
+    return rows.with_columns(
+        is_answer=pl.col("is_reply") & (pl.col("is_reply").mean().over("incident") < 0.5)
+    )
 
 
 def _with_bursts(flagged: pl.DataFrame) -> pl.DataFrame:
@@ -55,7 +59,9 @@ def _bursts(flagged: pl.DataFrame) -> pl.DataFrame:
         n=pl.len(),
         strong=pl.mean("score") > _STRONG,
     )
-    lead = (_LEAD_ROWS * (pl.col("last") - pl.col("first")) // pl.col("n")).clip(30 * _SECOND, 8 * _LEAST_PAUSE)
+    lead = (_LEAD_ROWS * (pl.col("last") - pl.col("first")) // pl.col("n")).clip(
+        30 * _SECOND, 8 * _LEAST_PAUSE
+    )
     return bursts.join(types, on="burst", maintain_order="left").with_columns(
         *(pl.when(pl.col("fan").ne_missing(part)).then(part).alias(part) for part in CHANNEL),
         (pl.col("first") - lead).alias("from"),
@@ -69,7 +75,7 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
     spread = _victims_turned(bursts, flagged)
     links = [
         _chained(bursts, ["behaviour", "strong"], _DAY),
-        _chained(bursts, ["behaviour"], _DAY, also=pl.col("n") > 3),
+        _chained(bursts.filter(pl.col("n") > 3), ["behaviour"], _DAY),
         _chained(bursts, ["source", "service", "type", "strong"], _DAY),
         _chained(bursts, ["source", "target", "type", "strong"], _DAY),
         _chained(bursts.filter(of_scans), ["source", "type", "strong"], _TOGETHER),
@@ -80,14 +86,15 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
     return pl.concat(links), spread["burst"]
 
 
-def _chained(bursts: pl.DataFrame, key: list[str], pause: int, also: pl.Expr | None = None) -> pl.DataFrame:
+def _chained(bursts: pl.DataFrame, key: list[str], pause: int) -> pl.DataFrame:
     """Link each burst to the one before it with the same key, unless all were over `pause` earlier."""
     key = [*key, "in_crowd"]
     return (
-        bursts.filter(True if also is None else also)
-        .drop_nulls(key)
+        bursts.drop_nulls(key)
         .sort("first", "burst")
-        .with_columns(other=pl.col("burst").shift().over(key), quiet=pl.col("last").cum_max().shift().over(key))
+        .with_columns(
+            other=pl.col("burst").shift().over(key), quiet=pl.col("last").cum_max().shift().over(key)
+        )
         .filter(pl.col("first") - pl.col("quiet") <= pause)
         .select("burst", "other")
     )
@@ -109,10 +116,16 @@ def _side_effects(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
         pl.col("last") <= pl.col("last_right") + 120 * _SECOND
     )
     # A burst that keeps at one channel is an attack of its own, such as guessing during a scan.
-    is_own_attack = (pl.col("n_pair") >= 15) & (pl.col("source") == pl.col("source_right")) & pl.col("fan").is_null()
+    is_own_attack = (
+        (pl.col("n_pair") >= 15) & (pl.col("source") == pl.col("source_right")) & pl.col("fan").is_null()
+    )
     return (
         pairs.join(large, on=["low", "high"], maintain_order="left_right")
-        .filter(is_during, pl.col("n") * 5 <= pl.col("n_right"), ~is_own_attack | (pl.col("type") == pl.col("type_right")))
+        .filter(
+            is_during,
+            pl.col("n") * 5 <= pl.col("n_right"),
+            ~is_own_attack | (pl.col("type") == pl.col("type_right")),
+        )
         .group_by("burst", "burst_right", maintain_order=True)
         .agg(share=pl.sum("n_pair") / pl.first("n"))
         .filter(pl.col("share") > 0.5)
@@ -123,8 +136,12 @@ def _side_effects(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
 
 def _victims_turned(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
     """Link a sweep to the earlier one, on the same service, that reached its source."""
-    sweeps = bursts.filter(pl.col("fan") == "target", "source_inside", pl.col("type").is_in(["sweep", "worm"]))
-    reached = flagged.join(sweeps, on="burst", how="semi").select("service", "time", source="target", other="burst")
+    sweeps = bursts.filter(
+        pl.col("fan") == "target", "source_inside", pl.col("type").is_in(["sweep", "worm"])
+    )
+    reached = flagged.join(sweeps, on="burst", how="semi").select(
+        "service", "time", source="target", other="burst"
+    )
     return (
         sweeps.join(reached, on=["source", "service"], maintain_order="left_right")
         .filter(pl.col("burst") != pl.col("other"), (pl.col("last") - pl.col("time")).is_between(0, _DAY))

@@ -1,0 +1,169 @@
+"""The public functions. Each command is one of these, and takes the same options."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import polars as pl
+
+from tocsin.core.defaults import BUDGET, DEMO_FOLDER
+from tocsin.core.errors import TocsinError
+from tocsin.core.files import PathLike, check_output
+from tocsin.core.progress import showing_progress
+from tocsin.core.protocols import Kind
+from tocsin.core.schema import ORIGIN
+from tocsin.core.threads import thread_count
+from tocsin.detect.calibration import check_budget
+from tocsin.detect.model import Model, load_model
+from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
+from tocsin.detect.timeline import Timeline
+from tocsin.detect.training import train_model
+from tocsin.kinds import new_kind
+from tocsin.members import MEMBERS, member_name
+from tocsin.readers import ReadOptions, Sources, read_all, read_chunks
+from tocsin.report.tables import write_table
+
+if TYPE_CHECKING:
+    from tocsin.detect.evaluation import Evaluation
+
+log = logging.getLogger("tocsin")
+
+
+class Reading(TypedDict, total=False):
+    """How to read the input, where its content does not say."""
+
+    columns: Mapping[str, str]  # role -> the input's name for it
+    ignore: Sequence[str]  # columns or roles to leave out
+    normal: Sequence[str]  # further labels that mean normal
+    time_format: str | None
+    input_format: str | None
+
+
+def read(sources: Sources, *, progress: bool | None = None, **reading: Unpack[Reading]) -> pl.DataFrame:
+    """Read files, folders, globs or DataFrames as records, in input order."""
+    with showing_progress(progress):
+        return read_all(sources, ReadOptions(**reading))[0].drop(ORIGIN.names())
+
+
+def convert(
+    sources: Sources, output: PathLike, *, progress: bool | None = None, **reading: Unpack[Reading]
+) -> int:
+    """Write the records as .parquet, .csv or .jsonl, and give their number."""
+    check_output(output, sources)
+    with showing_progress(progress):
+        chunks = read_chunks(sources, ReadOptions(**reading), [])
+        return write_table((chunk.drop(ORIGIN.names()) for chunk in chunks), output)
+
+
+def train(
+    sources: Sources,
+    output: PathLike | None = None,
+    *,
+    labels: bool = True,
+    method: str = "auto",
+    local: str | Sequence[str] = (),
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **reading: Unpack[Reading],
+) -> Model:
+    """Learn a network from its logs, and save the model to `output` if that is given."""
+    method, kind = member_name(method), _kind(None, local, seed, n_jobs)
+    if output is not None:
+        check_output(output, sources)
+    with showing_progress(progress):
+        timeline = Timeline(sources, ReadOptions(**reading), kind)
+        model = train_model(timeline, kind, method, MEMBERS[method], labels, seed, n_jobs)
+    if output is not None:
+        model.save(output)
+    return model
+
+
+def load(path: PathLike) -> Model:
+    """Open a model file."""
+    return load_model(path)
+
+
+def show(model: Model | PathLike) -> str:
+    """Describe a model in words."""
+    return "\n".join(_opened(model).describe())
+
+
+def scan(
+    sources: Sources,
+    model: Model | PathLike | None = None,
+    *,
+    budget: float = BUDGET,
+    local: str | Sequence[str] = (),
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **reading: Unpack[Reading],
+) -> Scan:
+    """Find incidents, at `budget` false ones a day. Without a model, learn from the input itself."""
+    check_budget(budget)
+    opened = None if model is None else _opened(model)
+    kind = _kind(opened, local, seed, n_jobs)
+    with showing_progress(progress):
+        timeline = Timeline(sources, ReadOptions(**reading), kind)
+        if opened is None:
+            return scan_alone(timeline, kind, MEMBERS[member_name("auto")], budget, seed, n_jobs)
+        return scan_with_model(timeline, opened, kind, budget, n_jobs)
+
+
+def evaluate(
+    sources: Sources,
+    model: Model | PathLike | None = None,
+    *,
+    budget: float = BUDGET,
+    local: str | Sequence[str] = (),
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **reading: Unpack[Reading],
+) -> "Evaluation":
+    """Scan labelled input, and set what was found against the labels."""
+    from tocsin.detect.evaluation import evaluate_scan  # it needs scikit-learn, which a scan does not
+
+    opened = None if model is None else _opened(model)
+    found = scan(
+        sources, opened, budget=budget, local=local, seed=seed, n_jobs=n_jobs, progress=progress, **reading
+    )
+    return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
+
+
+def demo(
+    out: PathLike = DEMO_FOLDER, *, seed: int = 0, n_jobs: int | None = None, progress: bool | None = None
+) -> Scan:
+    """Simulate an office, train on two ordinary days without labels, and scan a day with attacks."""
+    from tocsin.kinds.connections.office import simulate_office, write_zeek_log
+    from tocsin.report.incidents import write_incidents
+
+    folder = Path(out)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TocsinError(f"{out}: cannot make the folder: {error.strerror}") from error
+    attacks = ("port_scan", "sweep", "flood", "password_guessing", "beacon", "upload", "worm")
+    baseline, today = folder / "demo-baseline.conn.log", folder / "demo-today.conn.log"
+    log.info(f"Simulating an office in {folder}: two ordinary days, then one with {len(attacks)} attacks.")
+    write_zeek_log(simulate_office(days=2, seed=seed), baseline, labels=False)
+    write_zeek_log(simulate_office(first_day=2, attacks=attacks, seed=seed), today, labels=True)
+    model = train(baseline, folder / "demo.tocsin", seed=seed, n_jobs=n_jobs, progress=progress)
+    found = scan(today, model, n_jobs=n_jobs, progress=progress)
+    write_incidents(found.incidents, folder / "demo-incidents.jsonl")
+    return found
+
+
+def _opened(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
+def _kind(model: Model | None, local: str | Sequence[str], seed: int, n_jobs: int | None) -> Kind:
+    """Check the settings before any long work."""
+    if seed < 0:
+        raise TocsinError("--seed must not be negative")
+    thread_count(n_jobs)
+    settings = {"local": [local] if isinstance(local, str) else list(local)}
+    return new_kind(settings) if model is None else model.kind.configured(settings)

@@ -1,0 +1,106 @@
+"""The options that several commands share."""
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tocsin.core.errors import TocsinError
+
+Command = Callable[..., None]
+
+
+def _limit_threads(jobs: int | None) -> int | None:
+    if jobs is not None:
+        os.environ["POLARS_MAX_THREADS"] = str(jobs)  # read once, when polars is imported
+    return jobs
+
+
+Paths = Annotated[
+    list[str],
+    Argument(metavar="PATH...", help="Files, folders or globs, plain or compressed; - for standard input."),
+]
+ModelPath = Annotated[
+    Path | None,
+    Option(
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="A model from `tocsin train`. Without one, learn from the input.",
+    ),
+]
+Budget = Annotated[float, Option(metavar="N", help="How many false incidents a day you will read.")]
+
+
+def learning(
+    local: Annotated[
+        list[str] | None,
+        Option(metavar="NETWORK", help="A network that is yours, such as 192.0.2.0/24. Repeatable."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="The seed of rehearsal and learning.")] = 0,
+    jobs: Annotated[
+        int | None,
+        Option(min=1, metavar="N", callback=_limit_threads, help="Threads to use.  [default: all cores]"),
+    ] = None,
+) -> dict[str, Any]:
+    return {"local": local or (), "seed": seed, "n_jobs": jobs}
+
+
+def reading(
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help="The input's column for a field, such as src=SourceIP. Repeatable."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")
+    ] = None,
+    normal: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="A label that means normal. Repeatable.")
+    ] = None,
+    time_format: Annotated[
+        str | None,
+        Option(
+            metavar="FORMAT", help="A strftime pattern such as '%d/%m/%Y %H:%M', or s, ms, us, ns or excel."
+        ),
+    ] = None,
+    input_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="Override the format that is told from the content.")
+    ] = None,
+) -> dict[str, Any]:
+    columns = {}
+    for pair in column or ():
+        role, _, name = pair.partition("=")
+        if not name:
+            raise TocsinError(f"--column takes ROLE=NAME, such as src=SourceIP, not {pair!r}")
+        if role in columns:
+            raise TocsinError(f"--column gives the role {role} twice")
+        columns[role] = name
+    return {
+        "columns": columns,
+        "ignore": ignore or (),
+        "normal": normal or (),
+        "time_format": time_format,
+        "input_format": input_format,
+    }
+
+
+def sharing(*groups: Callable[..., dict[str, Any]]) -> Callable[[Command], Command]:
+    """Give a command each group's options, and pass it what the groups make of them as keywords."""
+    shared = {group: inspect.signature(group).parameters for group in groups}
+
+    def extend(command: Command) -> Command:
+        def run(**given: Any) -> None:
+            made = [group(**{name: given.pop(name) for name in names}) for group, names in shared.items()]
+            command(**given, **{name: value for keywords in made for name, value in keywords.items()})
+
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = [*own, *(parameter for names in shared.values() for parameter in names.values())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        run.__doc__ = command.__doc__
+        return run
+
+    return extend

@@ -1,0 +1,46 @@
+import logging
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import tocsin
+from tocsin.cli.options import Budget, ModelPath, Paths, learning, reading, sharing
+from tocsin.core.defaults import BUDGET
+from tocsin.core.files import check_output
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+@sharing(learning, reading)
+def run(
+    paths: Paths,
+    model: ModelPath = None,
+    budget: Budget = BUDGET,
+    form: Annotated[Format, Option("--format", help="How to print the incidents.")] = Format.table,
+    scores: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each record's score to a .csv or .parquet file.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """List the incidents in logs, worst first."""
+    from tocsin.report import incidents, tables, terminal
+
+    if scores:
+        tables.table_suffix(scores)
+        check_output(scores, [*paths, model])
+    found = tocsin.scan(paths, model, budget=budget, **options)
+    if scores:
+        tables.write_table([found.scores], scores)
+    if form is Format.table:
+        terminal.print_scan(found)
+        return
+    sys.stdout.write((incidents.as_jsonl if form is Format.jsonl else incidents.as_csv)(found.incidents))
+    for line in (*found.summary(), *found.background):
+        logging.getLogger("tocsin").info(line)

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import tocsin
+from tocsin.cli.options import Paths, learning, reading, sharing
+
+
+@sharing(learning, reading)
+def run(
+    paths: Paths,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    no_labels: Annotated[bool, Option("--no-labels", help="Do not use the labels in the input.")] = False,
+    method: Annotated[str, Option(metavar="NAME", help="auto or forest.")] = "auto",
+    **options: Any,
+) -> None:
+    """Learn a network from its logs, with or without labels."""
+    from tocsin.report.terminal import print_lines
+
+    model = tocsin.train(paths, output, labels=not no_labels, method=method, **options)
+    print_lines([*model.describe(), f"Saved to {output}"])

@@ -1,0 +1,97 @@
+"""A trained detector, and its plain form."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from tocsin.core.errors import ModelError
+from tocsin.core.files import PathLike
+from tocsin.core.protocols import Arrays, Kind, Member, prefixed, under
+from tocsin.core.words import counted, lasting, listed
+from tocsin.detect.calibration import Calibration
+from tocsin.detect.model_file import read_model_file, write_model_file
+from tocsin.kinds import kind_class
+from tocsin.members import MEMBERS
+
+_SHOWN_BUDGETS = (1, 10, 100)
+_SHOWN_SUSPECTS = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a model was trained on."""
+
+    n_files: int
+    n_rows: int
+    start: str
+    end: str
+    seed: int
+    labelled: Mapping[str, int]  # rows of each attack type
+    suspects: Sequence[str]  # incidents that were not learnt as normal
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    kind: Kind
+    method: str
+    member: Member
+    types: Sequence[str]
+    calibration: Calibration
+    training: Training
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as one file. An interrupted save leaves the old file whole."""
+        settings, learnt = self.kind.to_state()
+        header = {
+            "kind": self.kind.name,
+            "settings": settings,
+            "features": list(self.kind.feature_names),
+            "method": self.method,
+            "types": list(self.types),
+            "days": self.calibration.days,
+            "training": asdict(self.training),
+        }
+        arrays = prefixed("kind", learnt) | prefixed("member", self.member.to_arrays())
+        write_model_file(path, header, arrays | {"calibration": self.calibration.scores})
+
+    def describe(self) -> list[str]:
+        training = self.training
+        labelled = [f"{name} ({count:,})" for name, count in training.labelled.items()]
+        thresholds = (f"{self.calibration.threshold(budget):.2f} at {budget}" for budget in _SHOWN_BUDGETS)
+        lines = [
+            f"A model of {self.kind.name}, from {counted(training.n_rows, 'row')} in "
+            f"{counted(training.n_files, 'file')}",
+            f"Period: {training.start} to {training.end} UTC, covering {lasting(self.calibration.days * 86_400)}",
+            *self.kind.describe(),
+            f"Method: {self.member.describe()}; {len(self.kind.feature_names)} features; seed {training.seed}",
+            f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types)}",
+            f"Labelled attacks: {listed(labelled, len(labelled)) or 'none'}",
+            f"Score to exceed, by false incidents a day: {', '.join(thresholds)}",
+            f"Suspect, so not learnt as normal: {counted(len(training.suspects), 'incident')}",
+        ]
+        return lines + [f"  {suspect}" for suspect in training.suspects[:_SHOWN_SUSPECTS]]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.describe())
+
+
+def load_model(path: PathLike) -> Model:
+    header, arrays = read_model_file(path)
+    try:
+        return _assemble(header, arrays)
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise ModelError(f"{path}: not a model that this version of Tocsin can use ({error})") from error
+
+
+def _assemble(header: Mapping[str, Any], arrays: Arrays) -> Model:
+    kind = kind_class(header["kind"]).from_state(header["settings"], under("kind", arrays))
+    if header["features"] != list(kind.feature_names):
+        raise ValueError("its features differ")
+    types = list(map(str, header["types"]))
+    member = MEMBERS[header["method"]].from_arrays(
+        under("member", arrays), len(kind.feature_names), len(types)
+    )
+    calibration = Calibration(arrays["calibration"].astype(np.float64).ravel(), float(header["days"]))
+    return Model(kind, header["method"], member, types, calibration, Training(**header["training"]))

@@ -1,0 +1,50 @@
+"""A growing table that moves to disk when it gets large."""
+
+import tempfile
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+MAX_ROWS_IN_MEMORY = 8_000_000
+_SAMPLING_STEP = 64
+_LIMITS = np.iinfo(np.int64)
+
+
+class Spool:
+    """Its files are private to the user, and go when it does."""
+
+    def __init__(self) -> None:
+        self.n_rows = 0
+        self._held: list[pl.DataFrame] = []
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._files: list[Path] = []
+
+    def append(self, frame: pl.DataFrame) -> None:
+        self._held.append(frame)
+        self.n_rows += len(frame)
+        if sum(map(len, self._held)) > MAX_ROWS_IN_MEMORY:
+            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tocsin-")
+            self._files.append(Path(self._folder.name, f"{len(self._files)}.parquet"))
+            pl.concat(self._held).write_parquet(self._files[-1], compression="lz4")
+            self._held = []
+
+    def lazy(self) -> pl.LazyFrame:
+        """The rows so far. It can be collected for as long as the spool lives."""
+        parts = [pl.scan_parquet(self._files, glob=False)] if self._files else []
+        return pl.concat([*parts, *([pl.concat(self._held, rechunk=False).lazy()] if self._held else [])])
+
+    def sorted_by(self, column: str) -> Iterator[pl.DataFrame]:
+        """The rows in pieces that fit in memory. Ties keep the order in which they came."""
+        key = pl.col(column).to_physical()
+        pieces = [self.lazy()]
+        if self._files:
+            sample = self.lazy().select(key.gather_every(_SAMPLING_STEP)).collect().to_series().to_numpy()
+            step = max(1, MAX_ROWS_IN_MEMORY // 2 // _SAMPLING_STEP)
+            cuts = [_LIMITS.min, *np.unique(np.sort(sample)[step::step]).tolist(), _LIMITS.max]
+            pieces = [self.lazy().filter(key >= low, key < high) for low, high in pairwise(cuts)]
+        for piece in pieces:
+            if len(rows := piece.collect()):
+                yield rows if rows[column].is_sorted() else rows.sort(column, maintain_order=True)

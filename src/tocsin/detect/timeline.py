@@ -1,0 +1,65 @@
+"""The one stage that puts input in order: by time, then file and row."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.protocols import Kind
+from tocsin.core.schema import ORIGIN
+from tocsin.detect.spool import Spool
+from tocsin.readers import FileReport, ReadOptions, Sources, read_chunks
+
+CHUNK_ROWS = 60_000  # a chunk's features then stay in the processor's cache
+_LONGEST_LULL = 6 * 60  # minutes; a longer silence is a gap in the logs, not time that they cover
+
+
+def in_chunks(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    for piece in pieces:
+        yield from piece.iter_slices(CHUNK_ROWS)
+
+
+class Timeline:
+    """Encoded records with their `file`, `row` and `label`."""
+
+    def __init__(self, sources: Sources, options: ReadOptions, kind: Kind) -> None:
+        self.reports: list[FileReport] = []
+        self._spool = Spool()
+        for records in read_chunks(sources, options, self.reports):
+            self._spool.append(kind.encode(records).hstack(records.select(*ORIGIN, "label")))
+        self.fields_by_file = kind.fields_by_file(self._spool.lazy())
+
+    @property
+    def n_rows(self) -> int:
+        return self._spool.n_rows
+
+    @property
+    def shared_fields(self) -> frozenset[str]:
+        return frozenset.intersection(*self.fields_by_file.values())
+
+    @cached_property
+    def days(self) -> float:
+        """The time that the records cover."""
+        minute = pl.col("ts").dt.epoch("s") // 60
+        minutes = self._spool.lazy().select(minute.unique().sort()).collect().to_series().to_numpy()
+        lulls = np.diff(minutes)
+        return float(1 + lulls[lulls <= _LONGEST_LULL].sum() + (lulls > _LONGEST_LULL).sum()) / (24 * 60)
+
+    def pieces(self, kind: Kind) -> Iterator[pl.DataFrame]:
+        """The rows in order, numbered by `position`, with only the evidence that `kind` uses."""
+        n_before = 0
+        for piece in self._spool.sorted_by("ts"):
+            yield kind.prepare(piece).with_columns(position=pl.int_range(n_before, n_before + len(piece)))
+            n_before += len(piece)
+
+    def describe_lack(self, wanted: frozenset[str]) -> str | None:
+        """Name a file that lacks some of the `wanted` evidence."""
+        lacking = {
+            file: wanted - fields for file, fields in sorted(self.fields_by_file.items()) if wanted - fields
+        }
+        if not lacking:
+            return None
+        file, missing = next(iter(lacking.items()))
+        others = f" (as do {len(lacking) - 1:,} more files)" if len(lacking) > 1 else ""
+        return f"{self.reports[file].path} lacks {', '.join(sorted(missing))}{others}"

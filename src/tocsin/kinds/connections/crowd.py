@@ -1,0 +1,56 @@
+"""The outside scanners that any network open to the Internet has by the hundred."""
+
+import polars as pl
+
+from tocsin.core.words import counted, listed
+from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, service_names
+
+_LEAST_CROWD = 50
+
+_CALLS_IN = ~pl.col("source_inside") & pl.col("target_inside") & ~pl.col("is_reply")
+
+
+def scanners(rows: pl.LazyFrame) -> pl.DataFrame:
+    """Outside sources that call in and are turned away: `source`, `n` rows, and whether ever `answered`.
+
+    Where they are few there is no crowd, and none is given.
+    """
+    callers = (
+        rows.filter(_CALLS_IN)
+        .group_by("source")
+        .agg(n=pl.len(), answered=IS_ANSWERED.any(), failed=FAILED.any())
+        .filter("failed")
+        .collect()
+    )
+    return callers if (~callers["answered"]).sum() >= _LEAST_CROWD else callers.clear()
+
+
+def in_crowd(found: pl.DataFrame) -> pl.Expr:
+    """Whether a row is from one of the `scanners` that never got an answer."""
+    return (pl.col("source").is_in(found.filter(~pl.col("answered"))["source"].implode()) & _CALLS_IN).alias(
+        "in_crowd"
+    )
+
+
+def describe_crowd(rows: pl.LazyFrame, found: pl.DataFrame) -> list[str]:
+    """A line for the scanners that got no answer, and one for each service that answered the others."""
+    if found.is_empty():
+        return []
+    silent = found.filter(~pl.col("answered"))
+    lines = [
+        f"Background: {counted(len(silent), 'outside scanner')} made "
+        f"{counted(int(silent['n'].sum()), 'connection')} and got no answer."
+    ]
+    answered = (
+        rows.filter(_CALLS_IN, IS_ANSWERED, pl.col("source").is_in(found["source"].implode()))
+        .group_by("src", service=service_names(), maintain_order=True)
+        .len()
+        .sort("len", descending=True, maintain_order=True)
+        .collect()
+    )
+    if len(answered):
+        sources = answered["src"].unique(maintain_order=True)
+        services = answered["service"].drop_nulls().unique(maintain_order=True)
+        where = f" on {listed(services.head(3).to_list(), len(services))}" if len(services) else ""
+        lines.append(f"Scanners answered{where}: {listed(sources.head(5).to_list(), len(sources))}.")
+    return lines

@@ -1,0 +1,73 @@
+"""Each feature that has a figure worth quoting, in words."""
+
+import re
+from collections.abc import Callable
+
+from tocsin.core.words import lasting, sized
+
+Show = Callable[[float], str]
+
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def _share(value: float) -> str:
+    return f"{value:.0%}"
+
+
+_SCOPES = {
+    "source": "from this source",
+    "target": "to this target",
+    "service": "on this service",
+    "pair": "between these two hosts",
+    "channel": "between these two hosts on this service",
+    "source_service": "from this source on this service",
+    "target_service": "to this target on this service",
+    "subnet_service": "from this source to one subnet on this service",
+    "source_subnet": "from the source's subnet to this target",
+}
+_AMOUNTS: dict[str, tuple[str, Show]] = {
+    "rows": ("connections", _count),
+    "failed": ("share of failed connections", _share),
+    "targets": ("distinct targets", _count),
+    "sources": ("distinct sources", _count),
+    "services": ("distinct services", _count),
+    "new_targets": ("first-seen targets", _count),
+    "new_sources": ("first-seen sources", _count),
+    "new_services": ("first-seen services", _count),
+    "sent": ("bytes sent", sized),
+    "sent_to_received": ("bytes sent per byte received", _count),
+}
+_WINDOWS = {"1m": "a minute", "15m": "15 min", "3h": "3 h"}
+_TALLY = re.compile(f"({'|'.join(_SCOPES)})_({'|'.join(_AMOUNTS)})_({'|'.join(_WINDOWS)})")
+_OTHERS: dict[str, tuple[str, Show]] = {
+    "count": ("connections to this target in 2 s", _count),
+    "service_count": ("connections on this service in 2 s", _count),
+    "syn_error_share": ("share of unanswered connections to this target in 2 s", _share),
+    "rej_error_share": ("share of refused connections to this target in 2 s", _share),
+    "diff_service_share": ("share of connections to this target in 2 s that went to other services", _share),
+    "log_seconds": ("length of one connection", lambda doublings: f"over {lasting(2**doublings)}"),
+    "log_sent": ("bytes sent in one connection", lambda doublings: f"over {sized(2**doublings)}"),
+    "log_received": ("bytes received in one connection", lambda doublings: f"over {sized(2**doublings)}"),
+    "channel_regularity": ("evenness of the pauses between calls", _share),
+    "channel_same_size": ("share of calls as large as the one before", _share),
+    "channel_active_minutes": ("minutes with a call in 3 h", _count),
+    "channel_active_quarters": ("quarter-hours with a call in 3 h", _count),
+}
+
+
+def describe_feature(feature: str, value: float, side: str, norm: float) -> str | None:
+    """Set `value` against `norm`, or give None if the feature or the difference does not bear quoting."""
+    if tally := _TALLY.fullmatch(feature):
+        scope, amount, window = tally.groups()
+        noun, show = _AMOUNTS[amount]
+        words = f"{noun} {_SCOPES[scope]} in {_WINDOWS[window]}"
+    elif feature in _OTHERS:
+        words, show = _OTHERS[feature]
+    else:
+        return None
+    if show(value) == show(norm):
+        return None
+    about = "about " if tally else ""  # long windows are estimated from two buckets
+    return f"{words}: {about}{show(value)}; here rarely {side} than {show(norm).removeprefix('over ')}"

@@ -1,0 +1,85 @@
+"""From scored connections to ranked candidates, and from the chosen ones to incidents."""
+
+import hashlib
+from collections.abc import Sequence
+
+import polars as pl
+
+from tocsin.core.incident import ACT, Findings, Incident
+from tocsin.kinds.connections.crowd import describe_crowd, in_crowd, scanners
+from tocsin.kinds.connections.encoding import IS_ANSWERED, SERVICE, service_names
+from tocsin.kinds.connections.facts import gather_facts
+from tocsin.kinds.connections.grouping import group_rows
+from tocsin.kinds.connections.reasons import Yardstick, give_reasons
+
+MOST_NAMES = 10  # of an incident's sources, targets and services
+
+
+def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick) -> Findings:
+    callers = scanners(scored)
+    scored = scored.with_columns(SERVICE, in_crowd(callers), time=pl.col("ts").dt.epoch("us"))
+    rows = group_rows(scored)
+    # A flood needs no answer to do harm, and a host that refuses a long scan has told the scanner it is there.
+    is_harmful = (pl.col("priority") == ACT) & ((pl.col("shape") == "flood") | (pl.col("n_refused") >= 100))
+    facts = gather_facts(rows).filter(~pl.col("in_crowd") | is_harmful).with_row_index("candidate")
+    rows = rows.join(facts.select("incident", "candidate"), on="incident", maintain_order="left")
+
+    def describe(candidates: Sequence[int]) -> list[Incident]:
+        chosen = pl.col("candidate").is_in(candidates)
+        return _describe(facts.filter(chosen), rows.filter(chosen), yardstick)
+
+    return Findings(
+        facts.select("candidate", "score", "priority", "attack_type", "start", "end"),
+        rows.select("position", "candidate"),
+        describe,
+        describe_crowd(scored, callers),
+    )
+
+
+def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> list[Incident]:
+    own = rows.filter(~pl.col("is_answer")).with_columns(service_name=service_names())
+    flagged = rows.filter("flagged")
+    drivers = flagged.group_by("candidate", "driver", maintain_order=True).agg(
+        n=pl.len(), low=pl.min("driver_value"), high=pl.max("driver_value")
+    )
+    answered = own.filter(IS_ANSWERED)
+    for extra in (
+        _commonest(own, "src", "sources"),
+        _commonest(own, "dst", "targets"),
+        _commonest(own, "service_name", "services"),
+        _commonest(answered, "dst", "answering_targets"),
+        _commonest(answered, "service_name", "answering_services"),
+        flagged.unique("candidate", keep="first").select(
+            "candidate", first_alert=pl.struct("src", "dst", "source", "target", "service", "time")
+        ),
+        drivers.sort("n", descending=True, maintain_order=True)
+        .group_by("candidate")
+        .agg(drivers=pl.struct("driver", "low", "high").head(3)),
+    ):
+        facts = facts.join(extra, on="candidate", how="left", maintain_order="left")
+    return [
+        Incident(
+            id=hashlib.blake2b(repr(tuple(fact["first_alert"].values())).encode(), digest_size=5).hexdigest(),
+            status="closed",
+            confidence=round(fact["confidence"], 3),
+            services=fact["services"] or [],
+            n_services=fact["n_named_services"] or 0,
+            reasons=give_reasons(fact, yardstick),
+            **{name: fact[name] for name in _AS_GATHERED},
+        )
+        for fact in facts.to_dicts()
+    ]
+
+
+_AS_GATHERED = "start end score priority attack_type sources n_sources targets n_targets records".split()  # noqa: SIM905
+
+
+def _commonest(rows: pl.DataFrame, column: str, name: str) -> pl.DataFrame:
+    return (
+        rows.drop_nulls(column)
+        .group_by("candidate", column, maintain_order=True)
+        .len()
+        .sort("len", descending=True, maintain_order=True)
+        .group_by("candidate")
+        .agg(pl.col(column).head(MOST_NAMES).alias(name), pl.len().alias(f"n_named_{name}"))
+    )

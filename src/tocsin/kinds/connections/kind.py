@@ -1,0 +1,128 @@
+"""Connections as a kind of record: the pieces of this package, behind the pipeline's protocol."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.core.incident import Findings
+from tocsin.core.protocols import Arrays, Features, prefixed, under
+from tocsin.kinds.connections import encoding
+from tocsin.kinds.connections.baseline import Baseline
+from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
+from tocsin.kinds.connections.fans import behaviours
+from tocsin.kinds.connections.features import HORIZON, Context
+from tocsin.kinds.connections.findings import find_incidents
+from tocsin.kinds.connections.hosts import Network, parse_networks
+from tocsin.kinds.connections.reasons import Yardstick
+from tocsin.kinds.connections.rehearsal import rehearse
+from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
+
+_RARELY = 0.01  # the share of normal behaviour that lies beyond a norm
+
+
+def _no_baseline() -> Baseline:
+    return Baseline.learn(pl.DataFrame(schema=ENCODED), keep_hosts=False, horizon=HORIZON)
+
+
+@cache
+def _feature_names() -> tuple[str, ...]:
+    one_row = pl.DataFrame({name: [0] for name in ENCODED}).cast(dict(ENCODED))
+    return tuple(Context(_no_baseline())(one_row))
+
+
+@dataclass(frozen=True)
+class Connections:
+    name: ClassVar[str] = "connections"
+
+    local: tuple[Network, ...] = ()
+    fields: frozenset[str] = frozenset(BLANKS)
+    baseline: Baseline = field(default_factory=_no_baseline)
+    norms: Features | None = (
+        None  # (2, n_features): normal rows rarely lie below the first or above the second
+    )
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        return _feature_names()
+
+    @property
+    def rehearsed_types(self) -> Sequence[str]:
+        return [name for name, attack in ATTACKS.items() if attack.needs <= self.fields]
+
+    def encode(self, records: pl.DataFrame) -> pl.DataFrame:
+        quoted = records.select(
+            "src", "dst", service_name=pl.when(pl.col("dst_port").is_null()).then("service")
+        )
+        return encoding.encode(records, self.local).hstack(quoted)
+
+    def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
+        return encoding.fields_by_file(encoded)
+
+    def using(self, fields: frozenset[str]) -> Self:
+        return type(self)(self.local, fields)
+
+    def configured(self, settings: Mapping[str, Any]) -> Self:
+        return replace(self, local=parse_networks(settings["local"])) if settings.get("local") else self
+
+    def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        return encoding.keep_fields(encoded, self.fields)
+
+    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
+        return replace(self, baseline=Baseline.learn(normal, baseline, HORIZON))
+
+    def finished(self) -> Self:
+        return replace(self, baseline=Baseline(self.baseline.arrays))
+
+    def context(self) -> Callable[[pl.DataFrame], Features]:
+        context = Context(self.baseline)
+        time = pl.col("ts") if "seconds" in self.fields else pl.col("ts").dt.truncate("1m")
+
+        def features(encoded: pl.DataFrame) -> Features:
+            columns = context(encoded.select(ENCODED.names()).with_columns(time))
+            return np.array(list(columns.values()), np.float32).T
+
+        return features
+
+    def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
+        return behaviours(encoded.with_columns(SERVICE)).to_numpy()
+
+    def rehearse(
+        self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
+    ) -> Iterator[pl.DataFrame]:
+        return rehearse(encoded, self.fields, n_takes, rng)
+
+    def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
+        if not len(features):
+            return self
+        norms = np.quantile(features, [_RARELY, 1 - _RARELY], axis=0, weights=weights, method="inverted_cdf")
+        return replace(self, norms=norms.astype(np.float32))
+
+    def find(self, scored: pl.LazyFrame) -> Findings:
+        return find_incidents(scored, Yardstick(self.feature_names, self.norms, self.baseline))
+
+    def describe(self) -> list[str]:
+        n_keys = {sort: len(self.baseline.arrays[f"{sort}_keys"]) for sort in ("source", "target", "service")}
+        inside = ", ".join(map(str, self.local)) or "the sensor's flags, or else the private ranges"
+        return [
+            f"Evidence: {', '.join(name for name in BLANKS if name in self.fields) or 'hosts and minutes'}",
+            f"Inside: {inside if 'inside hosts' in self.fields else 'unknown (give --local)'}",
+            "Baseline: " + ", ".join(f"{n:,} {sort}{'s' * (n != 1)}" for sort, n in n_keys.items()),
+        ]
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        settings = {"local": list(map(str, self.local)), "fields": sorted(self.fields)}
+        norms = {} if self.norms is None else {"norms": self.norms}
+        return settings, prefixed("baseline", self.baseline.arrays) | norms
+
+    @classmethod
+    def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        norms = arrays.get("norms")
+        if norms is not None and norms.shape != (2, len(_feature_names())):
+            raise ValueError("the norms do not fit the features")
+        baseline = Baseline.from_arrays(under("baseline", arrays))
+        return cls(parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms)

@@ -1,0 +1,121 @@
+"""Results as people read them in a terminal. Text from the input stays text: no markup, no escapes."""
+
+import shutil
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from tocsin.core.words import counted, lasting, printable
+
+if TYPE_CHECKING:
+    from tocsin.detect.evaluation import Evaluation
+    from tocsin.detect.scanning import Scan
+
+_PIPE_WIDTH = 10_000  # a line that goes to a file or a filter is not broken
+
+
+def _console() -> Console:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+    return Console(width=width, markup=False, emoji=False, highlight=False)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def print_scan(scan: "Scan") -> None:
+    console = _console()
+    first, *notes = scan.summary()
+    console.print(first, style="bold")
+    for note in notes:
+        console.print(note, style="yellow")
+    if scan.incidents:
+        console.print()
+    type_width = max((len(printable(incident.attack_type)) for incident in scan), default=0)
+    for rank, incident in enumerate(scan, 1):
+        console.print(
+            Text.assemble(
+                f"{rank:>2} ",
+                (f"{incident.priority:<6} ", "bold red" if incident.priority == "act" else "yellow"),
+                (f"{printable(incident.attack_type):<{type_width}}  ", "bold"),
+                (printable(incident.who), "cyan"),
+                (f"  {incident.start:%Y-%m-%d %H:%M} UTC  score {incident.score:.2f}  {incident.id}", "dim"),
+            )
+        )
+        reasons = Text(". ".join(_sentence(reason) for reason in incident.reasons) + ".")
+        for line in reasons.wrap(console, console.width - 3):
+            console.print(Text("   ") + line.plain.rstrip())
+    if scan.background:
+        console.print()
+    for background in scan.background:
+        console.print(printable(background))
+
+
+def _sentence(reason: str) -> str:
+    """Capitalise a first word, but not a host's name."""
+    word, _, _ = reason.partition(" ")
+    return printable(reason[0].upper() + reason[1:] if word.isalpha() else reason)
+
+
+def print_evaluation(result: "Evaluation") -> None:
+    def figure(value: float | None, form: str = ".4f") -> str:
+        return "n/a" if value is None else format(value, form)
+
+    found = {name: f"{counts['found']} of {counts['total']}" for name, counts in result.attacks_found.items()}
+    delay = result.median_delay_seconds
+    figures = {
+        "Records": f"{result.rows:,} over {lasting(result.days * 86_400)}, {result.unlabelled_rows:,} unlabelled",
+        "Average precision": figure(result.average_precision),
+        "AUC": figure(result.auc),
+        "Class-averaged accuracy": f"{result.class_averaged_accuracy:.4f} (plain accuracy {result.accuracy:.4f})",
+        "Attacks found": f"{found['known']} of types labelled in training, {found['new']} of new types",
+        "False incidents a day": f"{result.false_incidents_per_day:.1f} "
+        + (
+            f"(budget {result.budget:g})"
+            if result.has_baseline
+            else "(no baseline, so the budget only caps the list)"
+        ),
+        "Incidents": f"{result.true_incidents:,} true, {result.false_incidents:,} false, "
+        f"{result.unlabelled_incidents:,} without labels",
+        "Incidents per attack": figure(result.incidents_per_attack, ".2f"),
+        "Median delay to detection": "n/a" if delay is None else lasting(delay),
+    }
+    print_lines(f"{name:<27}{value}" for name, value in figures.items())
+    _print_table(
+        ["Actual", "No alert", "Alert"],
+        ([name, *(f"{count:,}" for count in row.values())] for name, row in result.confusion.items()),
+    )
+    if result.attacks:
+        _print_table(
+            ["Attack", "Type is", "Rows", "Recall", "Found", "Delay", "Reported as", "File"],
+            (
+                [
+                    attack.attack_type,
+                    "known" if attack.known else "new",
+                    f"{attack.rows:,}",
+                    f"{attack.recall:.3f}",
+                    counted(attack.incidents, "incident") if attack.found else "no",
+                    "" if attack.delay_seconds is None else lasting(attack.delay_seconds),
+                    attack.reported_as or "",
+                    attack.file.rpartition("/")[2],
+                ]
+                for attack in sorted(result.attacks, key=lambda attack: attack.attack_type)
+            ),
+        )
+
+
+def _print_table(titles: list[str], rows: Iterable[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in titles:
+        is_figure = title in {"No alert", "Alert", "Rows", "Recall"}
+        table.add_column(title, justify="right" if is_figure else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    _console().print(Padding(table, (1, 0, 0, 0), expand=False))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tocsin.core import progress
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Examples, Features, Kind, Member
-from tocsin.detect.examples import FIRST_EPISODE, make_examples
+from tocsin.detect.examples import FIRST_EPISODE
 from tocsin.detect.scoring import FLAG_SCORE, Judge, score_rows
 from tocsin.detect.spool import Spool
 
@@ -35,7 +35,6 @@ class Recipe:
 @dataclass(frozen=True)
 class HeldOut:
     kind: Kind  # with its norms
-    examples: Examples
     scored: Spool
 
     @cached_property
@@ -43,9 +42,8 @@ class HeldOut:
         return self.kind.find(self.scored.lazy())
 
 
-def hold_out(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
-    """Rehearse among `rows`, fit a member without each fold of groups, and let it score that fold."""
-    examples = make_examples(kind, rows, recipe.types, np.random.default_rng(recipe.seed))
+def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe) -> HeldOut:
+    """Fit a member without each fold of groups, and let it score that fold of `rows`."""
     # Episodes are never scored, so every member may learn from all of them.
     is_real = examples.groups < FIRST_EPISODE
     judges = []
@@ -65,4 +63,4 @@ def hold_out(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
     scored = score_rows(
         kind, [rows], len(rows), lambda chunk, features: judge(chunk["group"].to_numpy(), features)
     )
-    return HeldOut(kind, examples, scored)
+    return HeldOut(kind, scored)

@@ -1,83 +1,97 @@
 """The examples that members learn from: real rows, and rehearsed episodes mixed among them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tocsin.core import progress
-from tocsin.core.protocols import Examples, Kind
+from tocsin.core.protocols import Examples, Features, Kind
 from tocsin.core.schema import NORMAL
 from tocsin.detect.scoring import with_features
 
 FIRST_EPISODE = 1 << 40  # episodes' groups are numbered from here, apart from those of real rows
+IS_NORMAL = pl.col("taken_for") == NORMAL
 
 _ROWS_PER_ROUND = 600_000  # a smaller log is replayed several times, with fewer episodes each time
-_MOST_TAKES = 8
-_NORMAL_ROWS = 120_000
-_ROWS_PER_EPISODE = 60
+_MOST_TAKES = 12
+_REAL_ROWS = 120_000
+_ROWS_PER_EPISODE = 40
 
 # Weights, where one rehearsed episode weighs 1.
-_REAL_NORMAL_WEIGHT = 1000
+_REAL_NORMAL_WEIGHT = 1500
 _HEAVIEST_GROUP = 5  # so that a log with few behaviours cannot insist on any one of them
 _LABELLED_TYPE_WEIGHT = 30
 _SIZE_EXPONENT = 0.3  # a behaviour weighs more with its rows, but far from in proportion
 
 
-def make_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str], rng: np.random.Generator) -> Examples:
-    """`rows` have a `group`, and are `taken_for` a class, which is null for those not to be learnt from."""
-    rows = rows.with_columns(label="taken_for").with_columns(weight=_real_weights())
-    n_takes = int(np.clip(_ROWS_PER_ROUND // len(rows), 1, _MOST_TAKES))
-    props = rows.filter(pl.col("label") == NORMAL)
-    takes = kind.rehearse(props if len(props) else rows, n_takes, rng)
-    parts = []
+@dataclass(frozen=True)
+class Sample:
+    """Features of some real and rehearsed rows. Each `stands_for` those that were left out."""
+
+    features: Features
+    rows: pl.DataFrame  # `stands_for`, and a real row's `position` or an episode's `label` and `episode`
+
+    def examples(self, real: pl.DataFrame, types: Sequence[str]) -> Examples:
+        """Each of `real` has a `group`, and is `taken_for` a class, or for null if it is not to be learnt."""
+        sampled = real.select("taken_for", "group", weight=_weights())[self.rows["position"]]
+        rows = self.rows.hstack(sampled).select(
+            pl.coalesce("taken_for", "label").cast(pl.Enum([NORMAL, *types])).to_physical().cast(pl.Int32),
+            pl.col("weight").fill_null(1) * pl.col("stands_for"),
+            pl.coalesce("group", pl.col("episode") + FIRST_EPISODE),
+        )
+        is_kept = rows["weight"] > 0
+        return Examples(
+            self.features[is_kept.to_numpy()], *(column.to_numpy() for column in rows.filter(is_kept))
+        )
+
+
+def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sample:
+    """Replay the log alone and with each take of episodes. Every row gives context, and some are kept."""
+    n_takes = int(np.clip(_ROWS_PER_ROUND // len(real), 1, _MOST_TAKES))
+    normal = real.filter(IS_NORMAL)
+    takes = kind.rehearse(normal if len(normal) else real, n_takes, rng)
+    features, rows = [], []
     with progress.step("Rehearsing", n_takes + 1) as advance:
-        for mixed in _mixes(rows, takes, n_takes, rng):
-            for chunk, features in with_features(kind, [mixed]):
-                is_kept = chunk["weight"] > 0
-                kept = chunk.filter(is_kept)
-                classes = kept["label"].cast(pl.Enum([NORMAL, *types])).to_physical().cast(pl.Int32)
-                columns = (classes.to_numpy(), kept["weight"].to_numpy(), kept["group"].to_numpy())
-                parts.append((features[is_kept.to_numpy()], *columns))
+        for mixed in _mixes(real, takes, n_takes, rng):
+            for chunk, computed in with_features(kind, [mixed]):
+                is_kept = chunk["stands_for"] > 0
+                features.append(computed[is_kept.to_numpy()])
+                rows.append(chunk.select(pl.col("^(stands_for|position|label|episode)$")).filter(is_kept))
             advance(1)
-    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    sampled = pl.concat(
+        [*rows, pl.DataFrame(schema={"label": pl.String, "episode": pl.Int64})], how="diagonal"
+    )
+    return Sample(np.concatenate(features), sampled)
 
 
-def _real_weights() -> pl.Expr:
-    is_normal = pl.col("label") == NORMAL
-    size = pl.len().over("group", "label")
+def _weights() -> pl.Expr:
+    size = pl.len().over("group", "taken_for")
     share = size ** (_SIZE_EXPONENT - 1)
-    share = share / share.sum().over("label")
-    weight = share * pl.when(is_normal).then(_REAL_NORMAL_WEIGHT).otherwise(_LABELLED_TYPE_WEIGHT)
-    return pl.min_horizontal(weight, _HEAVIEST_GROUP / size) * pl.col("label").is_not_null()
+    total = pl.when(IS_NORMAL).then(_REAL_NORMAL_WEIGHT).otherwise(_LABELLED_TYPE_WEIGHT)
+    weight = pl.min_horizontal(total * share / share.sum().over("taken_for"), _HEAVIEST_GROUP / size)
+    return weight * pl.col("taken_for").is_not_null()
 
 
 def _mixes(
-    rows: pl.DataFrame, takes: Iterator[pl.DataFrame], n_takes: int, rng: np.random.Generator
+    real: pl.DataFrame, takes: Iterator[pl.DataFrame], n_takes: int, rng: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
-    """The log alone, and then with each take. Rows that are not sampled have no weight, but give context."""
+    weights = real.select(_weights()).to_series().to_numpy()
+    # Half of the sample goes by weight, so that small groups are kept, and half evenly, so that large ones are.
+    draw = (weights / (weights.sum() or 1) + (weights > 0) / max(np.count_nonzero(weights), 1)) / 2
+
+    def stands_for(chances: np.ndarray) -> pl.Series:
+        chances = np.minimum(chances, 1)
+        return pl.Series((rng.random(len(chances)) < chances) / np.maximum(chances, 1e-12))
 
     def sample(share: float) -> pl.DataFrame:
-        weights = _thinned(rows["weight"].to_numpy(), _NORMAL_ROWS * share, rng)
-        return rows.with_columns(weight=pl.Series(weights * share))
+        return real.drop("label").with_columns(stands_for=stands_for(draw * _REAL_ROWS * share) * share)
 
     yield sample(0.5)
     for take in takes:
-        n_telling = pl.col("label").count().over("episode")
-        chance = (_ROWS_PER_EPISODE / n_telling).clip(upper_bound=1)
-        is_kept = pl.col("label").is_not_null() & (pl.Series(rng.random(len(take))) < chance)
-        take = take.with_columns(
-            weight=pl.when(is_kept).then(1 / (n_telling * chance)).otherwise(0),
-            group=pl.col("episode") + FIRST_EPISODE,
-        ).drop("episode")
-        yield pl.concat([sample(0.5 / n_takes).select(take.columns), take]).sort("ts", maintain_order=True)
-
-
-def _thinned(weights: NDArray[np.float64], n_wanted: float, rng: np.random.Generator) -> NDArray[np.float64]:
-    """Keep about `n_wanted` rows, the heavy ones for sure, and give them the weight of those left out."""
-    if np.count_nonzero(weights) <= n_wanted:
-        return weights
-    chances = np.minimum(weights * (n_wanted / weights.sum()), 1)
-    is_kept = rng.random(len(weights)) < chances
-    return np.divide(weights, chances, out=np.zeros_like(weights), where=is_kept)
+        n_telling = take.select(pl.col("label").count().over("episode").clip(1)).to_series().to_numpy()
+        chances = take["label"].is_not_null().to_numpy() * _ROWS_PER_EPISODE / n_telling
+        take = take.with_columns(stands_for=stands_for(chances) / pl.Series(n_telling))
+        background = sample(0.5 / n_takes).select(*take.drop("label", "episode").columns, "position")
+        yield pl.concat([background, take], how="diagonal").sort("ts", maintain_order=True)

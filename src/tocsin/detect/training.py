@@ -13,16 +13,17 @@ from tocsin.core.protocols import Kind, Member
 from tocsin.core.schema import NORMAL
 from tocsin.detect.calibration import Calibration
 from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
+from tocsin.detect.examples import FIRST_EPISODE, IS_NORMAL, take_sample
 from tocsin.detect.model import Model, Training
+from tocsin.detect.scoring import score_rows
 from tocsin.detect.timeline import Timeline
 
 log = logging.getLogger("tocsin")
 
 MAX_ATTACK_TYPES = 200
 
-_SUSPECT_SCORE = 0.55
-_SUSPECTS_PER_DAY = 5
-_IS_NORMAL = pl.col("taken_for") == NORMAL
+_DOUBTFUL_SCORE, _DOUBTS_PER_DAY = 0.35, 8
+_SUSPECT_SCORE, _SUSPECTS_PER_DAY = 0.55, 4
 
 
 def learn_from_itself(
@@ -47,7 +48,7 @@ def train_model(
     kind = kind.using(timeline.shared_fields)
     if lack := timeline.describe_lack(frozenset.union(*timeline.fields_by_file.values())):
         log.warning(f"{lack}, so the model does without.")
-    rows = _presumed_normal(_grouped(timeline, kind), use_labels)
+    rows = _presumed_normal(_grouped(timeline, kind), use_labels).with_columns(may_be_false=IS_NORMAL)
     labelled = _attack_counts(rows)
     types = [*kind.rehearsed_types, *(name for name in labelled if name not in kind.rehearsed_types)]
     recipe = Recipe(member, types, seed, n_jobs)
@@ -56,13 +57,14 @@ def train_model(
     if not rows["is_known"].all():
         findings = _first_look(kind, rows, recipe).findings
         chosen = _suspects(findings, rows, timeline.days)
-        is_suspect = pl.col("position").is_in(_positions(findings, chosen)) & ~pl.col("is_known")
-        rows = rows.with_columns(taken_for=pl.when(~is_suspect).then("taken_for"))
-        suspects = [incident.headline for incident in findings.describe(chosen)]
+        suspects = [incident.headline for incident in findings.describe(chosen["candidate"].to_list())]
+        rows = _without(rows, findings.rows.join(chosen, on="candidate"))
 
-    held_out = hold_out(kind.learn(rows.filter(_IS_NORMAL), baseline=True), rows, recipe)
+    kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
+    examples = take_sample(kind, rows, np.random.default_rng(seed)).examples(rows, types)
+    held_out = hold_out(kind, rows, examples, recipe)
     with progress.step("Learning", None):
-        fitted = recipe.fit(held_out.examples).member
+        fitted = recipe.fit(examples).member
     first, last = rows["ts"].dt.strftime("%Y-%m-%d %H:%M").gather([0, -1])
     training = Training(len(timeline.fields_by_file), len(rows), first, last, seed, labelled, suspects)
     calibration = _calibrate(held_out.findings, rows, timeline.days)
@@ -75,7 +77,7 @@ def _grouped(timeline: Timeline, kind: Kind) -> pl.DataFrame:
 
 
 def _attack_counts(rows: pl.DataFrame) -> dict[str, int]:
-    counts = dict(rows.filter(~_IS_NORMAL).group_by("taken_for").len().sort("taken_for").rows())
+    counts = dict(rows.filter(~IS_NORMAL).group_by("taken_for").len().sort("taken_for").rows())
     if len(counts) > MAX_ATTACK_TYPES:
         raise InputError(
             f"the labels name {len(counts):,} attack types, more than {MAX_ATTACK_TYPES}: "
@@ -97,9 +99,30 @@ def _presumed_normal(rows: pl.DataFrame, use_labels: bool) -> pl.DataFrame:
 
 
 def _first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
-    """Remember no host yet: an attacker in the log would vouch for itself."""
-    kind = kind.learn(rows.filter(_IS_NORMAL), baseline=False)
-    return hold_out(kind, rows, recipe)
+    """Score each row without letting the log vouch for the attacks in it.
+
+    No host is remembered yet. And an attack may span many groups, as a worm does, so a member that knows only
+    the rehearsal first says which rows to hold out together, and which are too alarming to learn at all.
+    """
+    kind = kind.learn(rows.filter(IS_NORMAL), baseline=False)
+    sample = take_sample(kind, rows, np.random.default_rng(recipe.seed))
+    examples = sample.examples(rows, recipe.types)
+    screen = recipe.fit(examples[examples.groups >= FIRST_EPISODE])
+    scored = score_rows(kind, [rows], len(rows), lambda _, features: screen(features))
+    findings = kind.find(scored.lazy())
+    found = findings.rows.join(findings.candidates, on="candidate").select(
+        "position", "candidate", "priority"
+    )
+    is_unknown = ~pl.col("is_known")
+    rows = (
+        rows.join(found, on="position", how="left", maintain_order="left")
+        .with_columns(
+            group=pl.coalesce(pl.col("candidate") + pl.max("group") + 1, "group"),
+            taken_for=pl.when(~(is_unknown & pl.col("priority").eq_missing(ACT))).then("taken_for"),
+        )
+        .drop("candidate", "priority")
+    )
+    return hold_out(kind, rows, sample.examples(rows, recipe.types), recipe)
 
 
 def _with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
@@ -109,18 +132,29 @@ def _with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> p
     return findings.candidates.join(shares, on="candidate", maintain_order="left")
 
 
-def _suspects(findings: Findings, rows: pl.DataFrame, days: float) -> list[int]:
+def _suspects(findings: Findings, rows: pl.DataFrame, days: float) -> pl.DataFrame:
+    """The candidates not to learn as normal. Those that are only `doubtful` still count against the budget."""
     unlabelled = _with_share(findings, rows, pl.col("is_known")).filter(pl.col("share") <= 0.5)
-    is_among_worst = pl.int_range(pl.len()) < math.ceil(_SUSPECTS_PER_DAY * max(days, 1))
-    is_suspect = (pl.col("priority") == ACT) | (is_among_worst & (pl.col("score") >= _SUSPECT_SCORE))
-    return unlabelled.filter(is_suspect)["candidate"].to_list()
+    is_act = pl.col("priority") == ACT
+    rank = (~is_act).cum_sum() / math.ceil(max(days - 0.1, 1))
+    return unlabelled.filter(
+        is_act | ((rank <= _DOUBTS_PER_DAY) & (pl.col("score") >= _DOUBTFUL_SCORE))
+    ).select(
+        "candidate", doubtful=~is_act & ((rank > _SUSPECTS_PER_DAY) | (pl.col("score") < _SUSPECT_SCORE))
+    )
 
 
-def _positions(findings: Findings, candidates: list[int]) -> pl.Series:
-    return findings.rows.filter(pl.col("candidate").is_in(candidates))["position"].implode()
+def _without(rows: pl.DataFrame, suspect: pl.DataFrame) -> pl.DataFrame:
+    def among(some: pl.DataFrame) -> pl.Expr:
+        return pl.col("position").is_in(some["position"].implode()) & ~pl.col("is_known")
+
+    return rows.with_columns(
+        taken_for=pl.when(~among(suspect)).then("taken_for"),
+        may_be_false=pl.col("may_be_false") & ~among(suspect.filter(~pl.col("doubtful"))),
+    )
 
 
 def _calibrate(findings: Findings, rows: pl.DataFrame, days: float) -> Calibration:
-    false = _with_share(findings, rows, _IS_NORMAL).filter(pl.col("share") >= 0.5)
+    false = _with_share(findings, rows, pl.col("may_be_false")).filter(pl.col("share") >= 0.5)
     n_days = (false["end"] - false["start"]).dt.total_days().clip(upper_bound=math.floor(days)) + 1
     return Calibration(np.repeat(false["score"].to_numpy(), n_days.to_numpy()), days)

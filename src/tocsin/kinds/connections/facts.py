@@ -3,7 +3,7 @@
 import polars as pl
 
 from tocsin.core.incident import ACT, REVIEW, UNIDENTIFIED
-from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, Outcome
+from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, Outcome, Protocol
 
 _n, _ports, _targets = pl.col("n"), pl.col("n_services"), pl.col("n_targets")
 _per_channel = _n / pl.col("n_channels")
@@ -12,12 +12,12 @@ _seconds = pl.col("seconds")
 
 # A member's vote for a rehearsed type counts only where the rows, taken together, have that type's shape.
 _SHAPES = {
-    "port_scan": (_ports >= 5) & (_per_channel < 20),
-    "sweep": (_targets >= 5) & (_per_channel < 20),
-    "worm": _targets >= 5,
-    "flood": pl.col("peak_rows") >= 20,
-    "password_guessing": (_n >= 8) & (_per_channel >= 3),
-    "beacon": (_per_channel >= 8) & (_seconds >= 120),
+    "port_scan": (_ports >= 10) & (_per_channel < 20),
+    "sweep": (_targets >= 10) & (_per_channel < 20),
+    "worm": _targets >= 10,
+    "flood": (pl.col("peak_rows") >= 20) & (_n >= pl.when("is_tcp").then(100).otherwise(30)),
+    "password_guessing": (_n >= 8) & (_per_channel >= 3) & (pl.col("n_logins") >= _n / 2),
+    "beacon": (_per_channel >= 8) & (_seconds >= 120) & (pl.col("gap") >= 1),
     "upload": pl.col("sent") >= 1e6,
 }
 
@@ -27,26 +27,29 @@ _ALARMING = (
     ((pl.col("most_services") >= 100) & _mostly_failed)
     | ((pl.col("most_neighbours") >= 100) & _mostly_failed)
     | ((_targets >= 500) & (_failed_share >= 0.8))
-    | ((pl.col("peak_rows") >= 1000) & (_failed_share >= 0.5))
+    | ((pl.col("peak_rows") >= 1000) & (pl.col("n_fruitless") >= _n / 2))
     | (pl.col("peak_rows") >= 6000)
     | ((pl.col("n_logins") >= 200) & (pl.col("n_logins") / _seconds.clip(1) >= 1 / 20) & (_per_channel >= 20))
 )
 
 
-def gather_facts(rows: pl.DataFrame) -> pl.DataFrame:
+def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
     """A row for each incident, highest score first. `rows` comes from `group_rows`."""
     rows = rows.with_columns(FAILED)
     own = rows.filter(~pl.col("is_answer"))
     gaps = pl.col("time").diff() / 1e6
     facts = own.group_by("incident").agg(
-        pl.first("in_crowd", "position"),
+        pl.first("position"),
+        pl.col("in_crowd").all(),
         pl.sum("sent", "received"),
         pl.col("spreads").any(),
         n=pl.len(),
         n_failed=pl.sum("failed"),
+        n_fruitless=(pl.col("failed") | ((pl.col("sent") + pl.col("received") == 0) & has_bytes)).sum(),
         n_refused=(pl.col("outcome") == Outcome.REFUSED.value).sum(),
         n_answered=IS_ANSWERED.sum(),
         n_logins=(pl.col("is_login") & ~pl.col("failed")).sum(),
+        is_tcp=(pl.col("protocol") == Protocol.TCP.value).mean() > 0.5,
         has_outcomes=pl.max("outcome") > 0,
         n_sources=pl.n_unique("source"),
         n_targets=pl.n_unique("target"),
@@ -72,7 +75,7 @@ def gather_facts(rows: pl.DataFrame) -> pl.DataFrame:
     is_alarming = _ALARMING & (pl.col("strength") > 0.5)
     return facts.with_columns(
         shape=_shape(),
-        score=_score(),
+        score=pl.when(is_alarming).then((1 + _score()) / 2).otherwise(_score()).cast(pl.Float64).round(6),
         priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW)),
     ).sort("score", "position", descending=[True, False])
 
@@ -113,4 +116,4 @@ def _score() -> pl.Expr:
     sureness = (pl.col("strength") + pl.col("peak_strength")) / 2
     weight = _n + pl.col("sent") / 1e7 * (pl.col("attack_type") == "upload")
     shape = pl.when(pl.col("attack_type") == UNIDENTIFIED).then(0.6).otherwise(1)
-    return (sureness * shape * (1 - 0.5 / weight**0.25)).cast(pl.Float64).round(6)
+    return sureness * shape * (1 - 0.5 / weight**0.25)

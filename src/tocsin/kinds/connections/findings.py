@@ -15,13 +15,13 @@ from tocsin.kinds.connections.reasons import Yardstick, give_reasons
 MOST_NAMES = 10  # of an incident's sources, targets and services
 
 
-def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick) -> Findings:
+def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) -> Findings:
     callers = scanners(scored)
     scored = scored.with_columns(SERVICE, in_crowd(callers), time=pl.col("ts").dt.epoch("us"))
     rows = group_rows(scored)
     # A flood needs no answer to do harm, and a host that refuses a long scan has told the scanner it is there.
     is_harmful = (pl.col("priority") == ACT) & ((pl.col("shape") == "flood") | (pl.col("n_refused") >= 100))
-    facts = gather_facts(rows).filter(~pl.col("in_crowd") | is_harmful).with_row_index("candidate")
+    facts = gather_facts(rows, has_bytes).filter(~pl.col("in_crowd") | is_harmful).with_row_index("candidate")
     rows = rows.join(facts.select("incident", "candidate"), on="incident", maintain_order="left")
 
     def describe(candidates: Sequence[int]) -> list[Incident]:
@@ -49,7 +49,7 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         _commonest(own, "service_name", "services"),
         _commonest(answered, "dst", "answering_targets"),
         _commonest(answered, "service_name", "answering_services"),
-        flagged.unique("candidate", keep="first").select(
+        own.unique("candidate", keep="first").select(
             "candidate", first_alert=pl.struct("src", "dst", "source", "target", "service", "time")
         ),
         drivers.sort("n", descending=True, maintain_order=True)

@@ -72,6 +72,8 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
     """Pairs of bursts that are one attack, and the bursts in which a victim went on to attack."""
     of_scans = pl.col("type") != "beacon"  # one host may well hold several unrelated regular channels
     ganged = bursts.filter(pl.col("source").n_unique().over("target", "type", "in_crowd") >= _LEAST_FAN)
+    # Some of a flood's forged sources get an answer and some do not, so it lies on both sides of the crowd.
+    floods = bursts.filter(pl.col("type") == "flood").with_columns(in_crowd=False)
     spread = _victims_turned(bursts, flagged)
     links = [
         _chained(bursts, ["behaviour", "strong"], _DAY),
@@ -80,6 +82,7 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
         _chained(bursts, ["source", "target", "type", "strong"], _DAY),
         _chained(bursts.filter(of_scans), ["source", "type", "strong"], _TOGETHER),
         _chained(ganged.filter(of_scans), ["target", "type"], _LEAST_PAUSE),
+        _chained(floods, ["target", "service"], 0),
         _side_effects(bursts, flagged),
         spread,
     ]
@@ -117,7 +120,10 @@ def _side_effects(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
     )
     # A burst that keeps at one channel is an attack of its own, such as guessing during a scan.
     is_own_attack = (
-        (pl.col("n_pair") >= 15) & (pl.col("source") == pl.col("source_right")) & pl.col("fan").is_null()
+        (pl.col("n_pair") >= 15)
+        & (pl.col("source") == pl.col("source_right"))
+        & pl.col("fan").is_null()
+        & ((pl.col("type") != "flood") | (pl.col("n") * 20 > pl.col("n_right")))
     )
     return (
         pairs.join(large, on=["low", "high"], maintain_order="left_right")

@@ -103,7 +103,8 @@ class Connections:
         return replace(self, norms=norms.astype(np.float32))
 
     def find(self, scored: pl.LazyFrame) -> Findings:
-        return find_incidents(scored, Yardstick(self.feature_names, self.norms, self.baseline))
+        yardstick = Yardstick(self.feature_names, self.norms, self.baseline)
+        return find_incidents(scored, yardstick, has_bytes="byte counts" in self.fields)
 
     def describe(self) -> list[str]:
         n_keys = {sort: len(self.baseline.arrays[f"{sort}_keys"]) for sort in ("source", "target", "service")}

@@ -59,6 +59,7 @@ def _deed(facts: Facts, yardstick: Yardstick) -> str:
     n, span = facts["n"], lasting(facts["seconds"])
     targets = _few(facts["targets"], facts["n_targets"], "host")
     on = f" on {_few(facts['services'], facts['n_named_services'], 'port')}" if facts["services"] else ""
+    on = " by ping" if facts["services"] == ["ping"] else on
     connections = f"{counted(n, 'connection')} to {targets}{on}" + (f" in {span}" if n > 1 else "")
     match facts["shape"]:
         case "port_scan":
@@ -68,6 +69,10 @@ def _deed(facts: Facts, yardstick: Yardstick) -> str:
             return f"tried {counted(facts['n_services'], 'port')} on {targets} in {span}{usual}"
         case "sweep" | "worm":
             usual = yardstick.contrast(
+                facts["most_neighbours"],
+                "subnet_service_targets_3h",
+                "sources here rarely try more than {} in a subnet",
+            ) or yardstick.contrast(
                 facts["n_targets"], "source_service_targets_3h", "sources here rarely try more than {} in 3 h"
             )
             spread = ", and hosts that it reached went on to do the same" if facts["spreads"] else ""
@@ -122,13 +127,13 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
         return None
     first = facts["first_alert"]
     if facts["n_sources"] == 1 and not yardstick.knows("source", first["source"]):
-        return f"{first['src']} starts no connection in the baseline"
+        return f"{first['src']} is not among the baseline's usual sources"
     if facts["n_targets"] == 1 and not yardstick.knows("target", first["target"]):
-        return f"no host calls {first['dst']} in the baseline"
+        return f"{first['dst']} is not among the baseline's usual targets"
     if facts["n_sources"] == facts["n_targets"] == 1 and not yardstick.knows(
         "pair", first["source"], first["target"]
     ):
-        return f"{first['src']} never calls {first['dst']} in the baseline"
+        return f"{first['src']} does not usually call {first['dst']}"
     return None
 
 

@@ -11,7 +11,7 @@ from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
 from tocsin.kinds.connections.rehearsal.decoys import DECOYS
 from tocsin.kinds.connections.rehearsal.stage import Rows, Stage
 
-_EPISODES_PER_SHARE = 24
+_EPISODES_PER_SHARE = 36
 _TICKS = (60_000_000, 1_000_000, 1000, 1)  # the time resolutions of logs, in microseconds
 
 
@@ -49,7 +49,11 @@ def rehearse(
 def _encoded(rows: Rows, times: np.ndarray) -> pl.DataFrame:
     columns = {name: rows[name] for name in ENCODED if name in (rows.dtype.names or ())}
     for end in ("source", "target"):
-        columns |= {end: rows[end]["key"], f"{end}_net": rows[end]["net"], f"{end}_inside": rows[end]["inside"]}
+        columns |= {
+            end: rows[end]["key"],
+            f"{end}_net": rows[end]["net"],
+            f"{end}_inside": rows[end]["inside"],
+        }
     columns |= {
         "ts": times,
         "to_group": rows["target"]["is_group"],

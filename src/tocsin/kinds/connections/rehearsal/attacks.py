@@ -64,7 +64,9 @@ def flood(stage: Stage) -> Rows:
     source, target = _attacker_and_victim(stage)
     # ICMP without a type stands for fragments, and type 0 for reflected pings.
     icmp = Service(Protocol.ICMP, stage.pick(ECHO_REQUEST, 0, NO_PORT))
-    service = stage.pick(stage.web(), stage.any_port(), stage.login(), stage.any_port(Protocol.UDP), icmp, icmp)
+    service = stage.pick(
+        stage.web(), stage.any_port(), stage.login(), stage.any_port(Protocol.UDP), icmp, icmp
+    )
     if stage.chance(0.15):
         source, target, service = stage.real_channel()
     n = stage.count(100 if service.protocol == Protocol.TCP else 30, 3000)
@@ -77,9 +79,13 @@ def flood(stage: Stage) -> Rows:
         service = Service(service.protocol, 1 + np.arange(n) * stage.count(2, n // 50) // n)
     episode = rows(stage.machine_pace(n, 0.0002, 0.25, longest=_HOUR), source, target, service)
     episode["is_reply"] = (episode["protocol"] == Protocol.ICMP) & (episode["port"] == 0)
-    if service.protocol == Protocol.TCP and n > 500 and stage.chance(0.3):  # whole requests
-        return stage.talk(episode, stage.between(20, 600), stage.between(1, 20_000), 0.5, spread=0.05)
-    episode = stage.probe(episode, stage.pick(0, 0, stage.rng.random() / 2))
+    if service.protocol == Protocol.TCP and n > 500 and stage.chance(0.5):  # whole requests
+        return stage.talk(
+            episode, stage.between(20, 600), stage.between(1, 20_000), 0.5, stage.between(0.02, 1)
+        )
+    # A server answers half-open connections until it is overwhelmed.
+    answered = stage.pick(0, 0, stage.rng.random() / 2, stage.rng.random() * (n > 500))
+    episode = stage.probe(episode, answered)
     if stage.chance(0.2):
         episode["sent"] = stage.between(100, 60_000)
     return episode
@@ -87,12 +93,12 @@ def flood(stage: Stage) -> Rows:
 
 def password_guessing(stage: Stage) -> Rows:
     source, target = _attacker_and_victim(stage)
-    n = stage.count(20, 800)
+    n = stage.count(20, 1500)
     if n > 100 and stage.chance(0.2):
         target = stage.some_of(stage.neighbours(target, stage.count(2, 8)), n)
     episode = rows(stage.machine_pace(n, 0.2, 60, longest=6 * _HOUR), source, target, stage.login())
-    sizes = stage.between(20, 3000), stage.between(50, 5000), stage.between(0.1, 20)
-    return stage.talk(episode, *sizes, spread=stage.between(0.002, 0.15))
+    sizes = stage.between(20, 5000), stage.between(50, 10_000), stage.between(0.1, 20)
+    return stage.talk(episode, *sizes, spread=stage.between(0.002, 0.4))
 
 
 def beacon(stage: Stage) -> Rows:
@@ -119,7 +125,9 @@ def beacon(stage: Stage) -> Rows:
 
 def upload(stage: Stage) -> Rows:
     source, target = stage.host("source", True), stage.host("target", False)
-    service = stage.pick(stage.web(), stage.web(), Service(Protocol.TCP, stage.pick(20, 22)), stage.any_port())
+    service = stage.pick(
+        stage.web(), stage.web(), Service(Protocol.TCP, stage.pick(20, 22)), stage.any_port()
+    )
     n = stage.count(1, 200)
     sent = max(stage.between(1e8, 2e10) / n, 2e6)
     seconds = sent / stage.between(1e5, 2e7)
@@ -156,9 +164,8 @@ ATTACKS = {
     "port_scan": Attack(port_scan, 3, 6, frozenset({"ports"})),
     "sweep": Attack(sweep, 3, 6),
     "flood": Attack(flood, 4, 15),
-    "password_guessing": Attack(password_guessing, 2, 10, frozenset({"ports"})),
+    "password_guessing": Attack(password_guessing, 3, 10, frozenset({"ports"})),
     "beacon": Attack(beacon, 4, 12),
     "upload": Attack(upload, 1.5, 0, frozenset({"byte counts"})),
     "worm": Attack(worm, 1, 6),
 }
-

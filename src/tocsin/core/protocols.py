@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -37,8 +37,7 @@ class Examples:
         return Examples(self.features[rows], self.types[rows], self.weights[rows], self.groups[rows])
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(NamedTuple):
     """For each row: the likeliest attack type, its probability, and the feature that raised the score most."""
 
     types: NDArray[np.integer]
@@ -48,7 +47,19 @@ class Explanation:
 
 class Member(Protocol):
     @classmethod
-    def fit(cls, examples: Examples, n_types: int, seed: int, n_jobs: int | None) -> Self: ...
+    def fit(
+        cls,
+        examples: Examples,
+        selections: Sequence[NDArray[np.bool_]],
+        n_types: int,
+        effort: float,
+        seed: int,
+        n_jobs: int | None,
+    ) -> list[Self]:
+        """A member for each selection of the examples, whose scores rest on that selection alone.
+
+        `effort`, up to 1, is the share of the full cost to spend on each, where several will be averaged.
+        """
 
     def score(self, features: Features, n_jobs: int | None) -> Scores: ...
 

@@ -1,4 +1,4 @@
-"""Scores for training rows, each from a member that never saw the row's behaviour."""
+"""Scores for training rows, each from members that never saw the row's behaviour."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 
 from tocsin.core import progress
 from tocsin.core.incident import Findings
-from tocsin.core.protocols import Examples, Features, Kind, Member
+from tocsin.core.keys import combine
+from tocsin.core.protocols import Examples, Explanation, Features, Kind, Member, Scores
 from tocsin.detect.examples import FIRST_EPISODE
-from tocsin.detect.scoring import FLAG_SCORE, Judge, score_rows
+from tocsin.detect.scoring import FLAG_SCORE, judge, score_rows
 from tocsin.detect.spool import Spool
 
 N_FOLDS = 3
+# Two like behaviours vouch for each other unless they fall in one fold, so one deal alone leaves much to chance.
+N_DEALS = 4
+_ROWS_FOR_NORMS = 15_000
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,14 @@ class Recipe:
     seed: int
     n_jobs: int | None
 
-    def fit(self, examples: Examples) -> Judge:
-        member = self.member.fit(examples, len(self.types), self.seed, self.n_jobs)
-        return Judge(member, self.types, self.n_jobs)
+    def fit(self, examples: Examples) -> Member:
+        return self.fit_each(examples, [np.ones(len(examples.types), np.bool_)], effort=1)[0]
+
+    def fit_each(
+        self, examples: Examples, selections: Sequence[NDArray[np.bool_]], effort: float
+    ) -> list[Member]:
+        with progress.step("Learning", None):
+            return self.member.fit(examples, selections, len(self.types), effort, self.seed, self.n_jobs)
 
 
 @dataclass(frozen=True)
@@ -43,24 +52,41 @@ class HeldOut:
 
 
 def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe) -> HeldOut:
-    """Fit a member without each fold of groups, and let it score that fold of `rows`."""
+    """Deal the groups into folds, fit a member without each fold, and let it score that fold of `rows`."""
     # Episodes are never scored, so every member may learn from all of them.
     is_real = examples.groups < FIRST_EPISODE
-    judges = []
-    with progress.step("Learning", N_FOLDS) as advance:
-        for fold in range(N_FOLDS):
-            judges.append(recipe.fit(examples[~is_real | (examples.groups % N_FOLDS != fold)]))
-            advance(1)
+    parts = list(np.ndindex(N_DEALS, N_FOLDS))
+    selections = [~is_real | (_folds(examples.groups, deal) != fold) for deal, fold in parts]
+    members = recipe.fit_each(examples, selections, effort=1 / N_DEALS)
 
-    def judge(groups: NDArray[np.int64], features: Features) -> pl.DataFrame:
-        folds = groups % N_FOLDS
-        parts = [judge(features[folds == fold]) for fold, judge in enumerate(judges)]
-        return pl.concat(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+    def score(groups: NDArray[np.int64], features: Features) -> Scores:
+        scores = np.zeros(len(groups), np.float32)
+        for (deal, fold), member in zip(parts, members, strict=True):
+            is_held = _folds(groups, deal) == fold
+            scores[is_held] += member.score(features[is_held], recipe.n_jobs) / N_DEALS
+        return scores
 
-    normal = examples[is_real & (examples.types == 0)]
-    normal = normal[judge(normal.groups, normal.features)["score"].to_numpy() < FLAG_SCORE]
+    def judge_chunk(chunk: pl.DataFrame, features: Features) -> pl.DataFrame:
+        groups = chunk["group"].to_numpy()
+
+        def explain(flagged: NDArray[np.intp]) -> Explanation:
+            folds = _folds(groups[flagged], 0)
+            answers = [
+                member.explain(features[flagged[folds == fold]], recipe.n_jobs)
+                for fold, member in enumerate(members[:N_FOLDS])
+            ]
+            order = np.argsort(np.argsort(folds, kind="stable"))
+            return Explanation(*(np.concatenate(arrays)[order] for arrays in zip(*answers, strict=True)))
+
+        return judge(features, score(groups, features), explain, recipe.types)
+
+    normal_rows = np.flatnonzero(is_real & (examples.types == 0))
+    normal = examples[normal_rows[:: 1 + len(normal_rows) // _ROWS_FOR_NORMS]]
+    normal = normal[score(normal.groups, normal.features) < FLAG_SCORE]
     kind = kind.with_norms(normal.features, normal.weights)
-    scored = score_rows(
-        kind, [rows], len(rows), lambda chunk, features: judge(chunk["group"].to_numpy(), features)
-    )
-    return HeldOut(kind, scored)
+    return HeldOut(kind, score_rows(kind, [rows], len(rows), judge_chunk))
+
+
+def _folds(groups: NDArray[np.int64], deal: int) -> NDArray[np.int64]:
+    keys = combine(groups.astype(np.uint64), np.array([deal], np.uint64), np.zeros(1, np.uint64))
+    return (keys >> np.uint64(32)).astype(np.int64) % N_FOLDS

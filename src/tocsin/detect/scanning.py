@@ -12,7 +12,7 @@ from tocsin.core.protocols import Kind, Member
 from tocsin.core.words import counted, lasting
 from tocsin.detect.calibration import LEAST_SCORE, longest_list
 from tocsin.detect.model import Model
-from tocsin.detect.scoring import Judge, score_rows
+from tocsin.detect.scoring import judge_with, score_rows
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import learn_from_itself
@@ -109,8 +109,8 @@ def scan_with_model(timeline: Timeline, model: Model, kind: Kind, budget: float,
             "itself instead. For a baseline, train a model on input like this."
         )
         return scan_alone(timeline, kind, type(model.member), budget, model.training.seed, n_jobs)
-    judge = Judge(model.member, model.types, n_jobs)
-    scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, lambda _, features: judge(features))
+    judge = judge_with(model.member, model.types, n_jobs)
+    scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge)
     threshold = model.calibration.threshold(budget)
     return _report(timeline, scored, kind.find(scored.lazy()), pl.col("score") > threshold, budget, threshold)
 

@@ -1,14 +1,14 @@
 """Scoring rows in time order, a chunk at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tocsin.core import progress
 from tocsin.core.incident import SCORED
-from tocsin.core.protocols import Features, Kind, Member
+from tocsin.core.protocols import Explanation, Features, Kind, Member, Scores
 from tocsin.core.threads import prefetched
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import in_chunks
@@ -16,33 +16,37 @@ from tocsin.detect.timeline import in_chunks
 FLAG_SCORE = 0.4
 
 
-@dataclass(frozen=True)
-class Judge:
-    """A fitted member, and the names of the attack types that it knows."""
+Judge = Callable[[pl.DataFrame, Features], pl.DataFrame]  # gives a chunk's SCORED columns, but for `position`
 
-    member: Member
-    types: Sequence[str]
-    n_jobs: int | None
 
-    def __call__(self, features: Features) -> pl.DataFrame:
-        """The SCORED columns, but for `position`."""
-        scores = self.member.score(features, self.n_jobs)
-        flagged = np.flatnonzero(scores >= FLAG_SCORE)
-        explained = self.member.explain(features[flagged], self.n_jobs)
-        details = pl.DataFrame(
-            {
-                "type": pl.Series(self.types).gather(explained.types - 1),
-                "confidence": explained.confidences,
-                "driver": explained.drivers,
-                "driver_value": features[flagged, explained.drivers],
-            }
-        )
-        places = pl.Series([None], dtype=pl.UInt32).new_from_index(0, len(scores))
-        details = details[places.scatter(flagged, np.arange(len(flagged), dtype=np.uint32))]
-        columns = details.with_columns(score=pl.Series(scores), flagged=pl.col("driver").is_not_null())
-        return columns.select(
-            pl.col(name).cast(dtype) for name, dtype in SCORED.items() if name != "position"
-        )
+def judge(
+    features: Features,
+    scores: Scores,
+    explain: Callable[[NDArray[np.intp]], Explanation],
+    types: Sequence[str],
+) -> pl.DataFrame:
+    flagged = np.flatnonzero(scores >= FLAG_SCORE)
+    explained = explain(flagged)
+    details = pl.DataFrame(
+        {
+            "type": pl.Series(types).gather(explained.types - 1),
+            "confidence": explained.confidences,
+            "driver": explained.drivers,
+            "driver_value": features[flagged, explained.drivers],
+        }
+    )
+    places = pl.repeat(None, len(scores), dtype=pl.UInt32, eager=True)
+    details = details[places.scatter(flagged, np.arange(len(flagged), dtype=np.uint32))]
+    columns = details.with_columns(score=pl.Series(scores), flagged=pl.col("driver").is_not_null())
+    return columns.select(pl.col(name).cast(dtype) for name, dtype in SCORED.items() if name != "position")
+
+
+def judge_with(member: Member, types: Sequence[str], n_jobs: int | None) -> Judge:
+    def judge_chunk(chunk: pl.DataFrame, features: Features) -> pl.DataFrame:
+        scores = member.score(features, n_jobs)
+        return judge(features, scores, lambda flagged: member.explain(features[flagged], n_jobs), types)
+
+    return judge_chunk
 
 
 def with_features(kind: Kind, pieces: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Features]]:
@@ -51,15 +55,10 @@ def with_features(kind: Kind, pieces: Iterable[pl.DataFrame]) -> Iterator[tuple[
     return prefetched(((chunk, context(chunk)) for chunk in in_chunks(pieces)), lambda pair: len(pair[0]))
 
 
-def score_rows(
-    kind: Kind,
-    pieces: Iterable[pl.DataFrame],
-    n_rows: int,
-    judge: Callable[[pl.DataFrame, Features], pl.DataFrame],
-) -> Spool:
+def score_rows(kind: Kind, pieces: Iterable[pl.DataFrame], n_rows: int, judge_chunk: Judge) -> Spool:
     scored = Spool()
     with progress.step("Scoring", n_rows) as advance:
         for chunk, features in with_features(kind, pieces):
-            scored.append(chunk.hstack(judge(chunk, features)))
+            scored.append(chunk.hstack(judge_chunk(chunk, features)))
             advance(len(chunk))
     return scored

@@ -6,16 +6,16 @@ import math
 import numpy as np
 import polars as pl
 
-from tocsin.core import progress
 from tocsin.core.errors import InputError
 from tocsin.core.incident import ACT, Findings
 from tocsin.core.protocols import Kind, Member
 from tocsin.core.schema import NORMAL
+from tocsin.core.words import lasting
 from tocsin.detect.calibration import Calibration
 from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
 from tocsin.detect.examples import FIRST_EPISODE, IS_NORMAL, take_sample
 from tocsin.detect.model import Model, Training
-from tocsin.detect.scoring import score_rows
+from tocsin.detect.scoring import judge_with, score_rows
 from tocsin.detect.timeline import Timeline
 
 log = logging.getLogger("tocsin")
@@ -63,8 +63,12 @@ def train_model(
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
     examples = take_sample(kind, rows, np.random.default_rng(seed)).examples(rows, types)
     held_out = hold_out(kind, rows, examples, recipe)
-    with progress.step("Learning", None):
-        fitted = recipe.fit(examples).member
+    fitted = recipe.fit(examples)
+    if timeline.days < 0.8:
+        log.warning(
+            f"The logs cover only {lasting(timeline.days * 86_400)}. The threshold lies above all but the oddest "
+            "of that time, but what happens at other hours will look new: train on a day or more if you can."
+        )
     first, last = rows["ts"].dt.strftime("%Y-%m-%d %H:%M").gather([0, -1])
     training = Training(len(timeline.fields_by_file), len(rows), first, last, seed, labelled, suspects)
     calibration = _calibrate(held_out.findings, rows, timeline.days)
@@ -108,7 +112,7 @@ def _first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
     sample = take_sample(kind, rows, np.random.default_rng(recipe.seed))
     examples = sample.examples(rows, recipe.types)
     screen = recipe.fit(examples[examples.groups >= FIRST_EPISODE])
-    scored = score_rows(kind, [rows], len(rows), lambda _, features: screen(features))
+    scored = score_rows(kind, [rows], len(rows), judge_with(screen, recipe.types, recipe.n_jobs))
     findings = kind.find(scored.lazy())
     found = findings.rows.join(findings.candidates, on="candidate").select(
         "position", "candidate", "priority"

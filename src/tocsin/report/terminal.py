@@ -61,7 +61,7 @@ def print_scan(scan: "Scan") -> None:
 def _sentence(reason: str) -> str:
     """Capitalise a first word, but not a host's name."""
     word, _, _ = reason.partition(" ")
-    return printable(reason[0].upper() + reason[1:] if word.isalpha() else reason)
+    return printable(reason[0].upper() + reason[1:] if word.replace("-", "").isalpha() else reason)
 
 
 def print_evaluation(result: "Evaluation") -> None:

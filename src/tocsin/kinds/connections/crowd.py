@@ -2,24 +2,32 @@
 
 import polars as pl
 
+from tocsin.core.incident import SCORED
 from tocsin.core.words import counted, listed
 from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, service_names
 
 _LEAST_CROWD = 50
+_LEAST_TRIES = 5
+_ANSWERED_SCORE = 0.71
 
 _CALLS_IN = ~pl.col("source_inside") & pl.col("target_inside") & ~pl.col("is_reply")
 
 
 def scanners(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Outside sources that call in and are turned away: `source`, `n` rows, and whether ever `answered`.
+    """Outside sources that call in and are turned away: `source`, `n` rows, and whether ever `answered`, and
+    `n_tried` services or hosts in vain.
 
     Where they are few there is no crowd, and none is given.
     """
     callers = (
         rows.filter(_CALLS_IN)
         .group_by("source")
-        .agg(n=pl.len(), answered=IS_ANSWERED.any(), failed=FAILED.any())
-        .filter("failed")
+        .agg(
+            n=pl.len(),
+            answered=IS_ANSWERED.any(),
+            n_tried=pl.struct("target", "service").filter(FAILED).n_unique(),
+        )
+        .filter(pl.col("n_tried") > 0)
         .collect()
     )
     return callers if (~callers["answered"]).sum() >= _LEAST_CROWD else callers.clear()
@@ -29,6 +37,17 @@ def in_crowd(found: pl.DataFrame) -> pl.Expr:
     """Whether a row is from one of the `scanners` that never got an answer."""
     return (pl.col("source").is_in(found.filter(~pl.col("answered"))["source"].implode()) & _CALLS_IN).alias(
         "in_crowd"
+    )
+
+
+def with_answered_flagged(scored: pl.LazyFrame, found: pl.DataFrame) -> pl.LazyFrame:
+    """Flag the scanners that got an answer. Among so many like them, a member would call them ordinary."""
+    answered = found.filter("answered", pl.col("n_tried") >= _LEAST_TRIES)["source"]
+    is_missed = pl.col("source").is_in(answered.implode()) & _CALLS_IN & (pl.col("score") < _ANSWERED_SCORE)
+    given = {"flagged": True, "score": _ANSWERED_SCORE, "type": "port_scan", "confidence": _ANSWERED_SCORE}
+    return scored.with_columns(
+        pl.when(is_missed).then(pl.lit(value, SCORED[name])).otherwise(name).alias(name)
+        for name, value in given.items()
     )
 
 

@@ -29,8 +29,10 @@ class Outcome(IntEnum):
 NO_PORT = 1 << 16
 PORT_BITS = 24  # past the 16 bits of a port lie the services that are known by name alone
 ECHO_REQUEST = 8
+DNS_PORT = 53
 
-LOGIN_PORTS = (21, 22, 23, 110, 143, 389, 445, 513, 993, 995, 1433, 2222, 2323, 3306, 3389, 5432, 5900, 5985)
+BACK_END_PORTS = (389, 445, 1433, 3306, 5432, 5985)  # programs log in to these all day
+LOGIN_PORTS = (21, 22, 23, 110, 143, 513, 993, 995, 2222, 2323, 3389, 5900, *BACK_END_PORTS)
 
 ENCODED = pl.Schema(
     {

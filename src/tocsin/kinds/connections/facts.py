@@ -3,7 +3,7 @@
 import polars as pl
 
 from tocsin.core.incident import ACT, REVIEW, UNIDENTIFIED
-from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, Outcome, Protocol
+from tocsin.kinds.connections.encoding import BACK_END_PORTS, FAILED, IS_ANSWERED, Outcome, Protocol
 
 _n, _ports, _targets = pl.col("n"), pl.col("n_services"), pl.col("n_targets")
 _per_channel = _n / pl.col("n_channels")
@@ -12,7 +12,7 @@ _seconds = pl.col("seconds")
 
 # A member's vote for a rehearsed type counts only where the rows, taken together, have that type's shape.
 _SHAPES = {
-    "port_scan": (_ports >= 10) & (_per_channel < 20),
+    "port_scan": (_ports >= 5) & (_per_channel < 20),
     "sweep": (_targets >= 10) & (_per_channel < 20),
     "worm": _targets >= 10,
     "flood": (pl.col("peak_rows") >= 20) & (_n >= pl.when("is_tcp").then(100).otherwise(30)),
@@ -29,7 +29,13 @@ _ALARMING = (
     | ((_targets >= 500) & (_failed_share >= 0.8))
     | ((pl.col("peak_rows") >= 1000) & (pl.col("n_fruitless") >= _n / 2))
     | (pl.col("peak_rows") >= 6000)
-    | ((pl.col("n_logins") >= 200) & (pl.col("n_logins") / _seconds.clip(1) >= 1 / 20) & (_per_channel >= 20))
+    | ((_targets >= 100) & pl.col("spreads"))
+    | (
+        (pl.col("n_guesses") >= 200)
+        & (pl.col("n_guesses") >= _seconds / 20)
+        & (_per_channel >= 20)
+        & pl.col("is_alike")
+    )
 )
 
 
@@ -37,6 +43,8 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
     """A row for each incident, highest score first. `rows` comes from `group_rows`."""
     rows = rows.with_columns(FAILED)
     own = rows.filter(~pl.col("is_answer"))
+    is_login = pl.col("is_login") & ~pl.col("failed")
+    received = pl.col("received").filter(is_login)
     gaps = pl.col("time").diff() / 1e6
     facts = own.group_by("incident").agg(
         pl.first("position"),
@@ -48,7 +56,9 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
         n_fruitless=(pl.col("failed") | ((pl.col("sent") + pl.col("received") == 0) & has_bytes)).sum(),
         n_refused=(pl.col("outcome") == Outcome.REFUSED.value).sum(),
         n_answered=IS_ANSWERED.sum(),
-        n_logins=(pl.col("is_login") & ~pl.col("failed")).sum(),
+        n_logins=is_login.sum(),
+        n_guesses=(is_login & ~(pl.col("source_inside") & pl.col("port").is_in(BACK_END_PORTS))).sum(),
+        is_alike=received.quantile(0.9) <= 3 * received.quantile(0.1),
         is_tcp=(pl.col("protocol") == Protocol.TCP.value).mean() > 0.5,
         has_outcomes=pl.max("outcome") > 0,
         n_sources=pl.n_unique("source"),
@@ -72,7 +82,7 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
     facts = facts.join(_types(own, facts), on="incident", how="left").with_columns(
         pl.col("attack_type").fill_null(UNIDENTIFIED), pl.col("confidence").fill_null(0)
     )
-    is_alarming = _ALARMING & (pl.col("strength") > 0.5)
+    is_alarming = _ALARMING.fill_null(False) & (pl.col("strength") > 0.5)
     return facts.with_columns(
         shape=_shape(),
         score=pl.when(is_alarming).then((1 + _score()) / 2).otherwise(_score()).cast(pl.Float64).round(6),

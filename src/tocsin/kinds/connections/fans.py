@@ -22,10 +22,13 @@ def with_behaviour(rows: pl.DataFrame, least_fan: int, apart: pl.Expr) -> pl.Dat
         is_heavy = pl.col("n") > _HEAVY * (pl.col("n").median().over(fixed) + 1)
         widths[part] = (may_join & pl.col("n").is_not_null()).sum().over(fixed) * (may_join & ~is_heavy)
     channels = channels.with_columns(**{f"over_{part}": width for part, width in widths.items()})
-    widest = pl.max_horizontal(f"over_{part}" for part in CHANNEL)
+    # What one source does comes first: many scanners try port 80, and are no gang for that.
+    widest = pl.max_horizontal("over_service", "over_target")
     fan = pl.coalesce(
-        pl.when((widest >= least_fan) & (pl.col(f"over_{part}") == widest)).then(pl.lit(part))
-        for part in reversed(CHANNEL)
+        pl.when(widest >= least_fan).then(
+            pl.when(pl.col("over_service") == widest).then(pl.lit("service")).otherwise(pl.lit("target"))
+        ),
+        pl.when(pl.col("over_source") >= least_fan).then(pl.lit("source")),
     )
     pattern = [pl.when(pl.col("fan").ne_missing(part)).then(part).alias(f"fixed_{part}") for part in CHANNEL]
     channels = (

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tocsin.core.keys import Keys
 from tocsin.core.windows import Clock, Entries, Floats, Ledger, count_recent
 from tocsin.kinds.connections.baseline import KEY_PARTS, REMEMBERED, Baseline, key_of, log_sizes
-from tocsin.kinds.connections.encoding import NO_PORT, SERVICE, SIZES, Outcome, Protocol
+from tocsin.kinds.connections.encoding import DNS_PORT, NO_PORT, SERVICE, SIZES, Outcome, Protocol
 
 MINUTE, QUARTER, HOURS = 60, 15 * 60, 3 * 3600
 HORIZON = 2 * HOURS  # a window reaches back at most two of its widths
@@ -55,6 +55,7 @@ class Context:
             **{name: rows[name].to_numpy() for name in flags},
             "port_range": (port >= 1024).view(np.int8) + (port >= 32768) + (port >= NO_PORT),
             "is_web": rows["port"].is_in(_WEB_PORTS).to_numpy(),
+            "is_dns": port == DNS_PORT,
             "same_subnet": (rows["source_net"] == rows["target_net"]).to_numpy(),
             **{f"log_{name}": np.floor(size) for name, size in zip(SIZES, sizes, strict=True)},
             **{f"{name}_deviation": coded for name, coded in zip(SIZES, deviations, strict=True)},
@@ -145,7 +146,7 @@ def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
     gap_before = channel.previous("gap", gap)
     is_timed = (gap <= HOURS) & (gap_before >= 0) & (gap_before <= HOURS)
     change = np.abs(gap - gap_before).astype(np.float32) / np.maximum(gap + gap_before, 1).astype(np.float32)
-    sent = rows["sent"].to_numpy().astype(np.int64)
+    sent, received = (rows[name].to_numpy().astype(np.int64) for name in ("sent", "received"))
     sums = channel.sums(
         HOURS,
         timed=is_timed,
@@ -153,12 +154,14 @@ def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
         minutes=channel.age(MINUTE) > 0,
         quarters=channel.age(QUARTER) > 0,
         alike=np.abs(sent - channel.previous("sent", sent)) * 20 <= sent,
+        alike_answer=np.abs(received - channel.previous("received", received)) * 4 <= received,
     )
     return {
         "channel_gap": gap,
         "channel_regularity": _share(sums["steady"], sums["timed"] + 1),
         "channel_active_minutes": sums["minutes"],
         "channel_active_quarters": sums["quarters"],
+        "channel_same_answer": _share(sums["alike_answer"], sums["timed"] + 2),
         "channel_same_size": _share(sums["alike"], sums["timed"] + 2),
     }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tocsin.core.incident import ACT, Findings, Incident
-from tocsin.kinds.connections.crowd import describe_crowd, in_crowd, scanners
+from tocsin.kinds.connections.crowd import describe_crowd, in_crowd, scanners, with_answered_flagged
 from tocsin.kinds.connections.encoding import IS_ANSWERED, SERVICE, service_names
 from tocsin.kinds.connections.facts import gather_facts
 from tocsin.kinds.connections.grouping import group_rows
@@ -16,8 +16,9 @@ MOST_NAMES = 10  # of an incident's sources, targets and services
 
 
 def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) -> Findings:
+    scored = scored.with_columns(SERVICE, time=pl.col("ts").dt.epoch("us"))
     callers = scanners(scored)
-    scored = scored.with_columns(SERVICE, in_crowd(callers), time=pl.col("ts").dt.epoch("us"))
+    scored = with_answered_flagged(scored, callers).with_columns(in_crowd(callers))
     rows = group_rows(scored)
     # A flood needs no answer to do harm, and a host that refuses a long scan has told the scanner it is there.
     is_harmful = (pl.col("priority") == ACT) & ((pl.col("shape") == "flood") | (pl.col("n_refused") >= 100))
@@ -38,7 +39,7 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
 
 def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> list[Incident]:
     own = rows.filter(~pl.col("is_answer")).with_columns(service_name=service_names())
-    flagged = rows.filter("flagged")
+    flagged = rows.drop_nulls("driver")
     drivers = flagged.group_by("candidate", "driver", maintain_order=True).agg(
         n=pl.len(), low=pl.min("driver_value"), high=pl.max("driver_value")
     )

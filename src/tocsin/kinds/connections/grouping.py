@@ -16,6 +16,7 @@ _LEAST_PAUSE = 1800 * _SECOND  # a shorter pause does not end a burst
 _DAY = 86_400 * _SECOND  # a longer one ends an incident
 _LEAD_ROWS = 20  # how far before its first flagged row a burst looks, at its own pace
 _LEAST_FAN = 4
+_LEAST_GANG = 3
 _STRONG = 0.7
 
 
@@ -71,17 +72,17 @@ def _bursts(flagged: pl.DataFrame) -> pl.DataFrame:
 def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """Pairs of bursts that are one attack, and the bursts in which a victim went on to attack."""
     of_scans = pl.col("type") != "beacon"  # one host may well hold several unrelated regular channels
-    ganged = bursts.filter(pl.col("source").n_unique().over("target", "type", "in_crowd") >= _LEAST_FAN)
     # Some of a flood's forged sources get an answer and some do not, so it lies on both sides of the crowd.
     floods = bursts.filter(pl.col("type") == "flood").with_columns(in_crowd=False)
+    not_crowds = bursts.filter(~pl.col("in_crowd") | pl.col("source").is_not_null())  # a crowd never pauses
     spread = _victims_turned(bursts, flagged)
     links = [
-        _chained(bursts, ["behaviour", "strong"], _DAY),
-        _chained(bursts.filter(pl.col("n") > 3), ["behaviour"], _DAY),
+        _chained(not_crowds, ["behaviour", "strong"], _DAY),
+        _chained(not_crowds.filter(pl.col("n") > 3), ["behaviour"], _DAY),
         _chained(bursts, ["source", "service", "type", "strong"], _DAY),
         _chained(bursts, ["source", "target", "type", "strong"], _DAY),
         _chained(bursts.filter(of_scans), ["source", "type", "strong"], _TOGETHER),
-        _chained(ganged.filter(of_scans), ["target", "type"], _LEAST_PAUSE),
+        _gangs(bursts.filter(of_scans, ~pl.col("in_crowd") | (pl.col("n") >= _LEAST_FAN))),
         _chained(floods, ["target", "service"], 0),
         _side_effects(bursts, flagged),
         spread,
@@ -100,6 +101,20 @@ def _chained(bursts: pl.DataFrame, key: list[str], pause: int) -> pl.DataFrame:
         )
         .filter(pl.col("first") - pl.col("quiet") <= pause)
         .select("burst", "other")
+    )
+
+
+def _gangs(bursts: pl.DataFrame) -> pl.DataFrame:
+    """Link the bursts of several sources that set about one target in the same way at about the same time."""
+    key = ["target", "type", "in_crowd"]
+    starts_wave = (pl.col("first").diff().over(key) > _LEAST_PAUSE).fill_null(True)
+    return (
+        bursts.drop_nulls("target")
+        .sort(*key, "first", "burst")
+        .with_columns(wave=starts_wave.cum_sum())
+        .filter(pl.col("n") <= 10 * pl.col("n").median().over("wave"))  # a gang shares its work out
+        .filter(pl.col("source").n_unique().over("wave") >= _LEAST_GANG)
+        .select("burst", other=pl.first("burst").over("wave"))
     )
 
 

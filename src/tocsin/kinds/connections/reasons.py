@@ -15,6 +15,8 @@ from tocsin.kinds.connections.feature_words import describe_feature
 
 Facts = Mapping[str, Any]
 
+_RARELY = " here rarely "
+
 
 @dataclass(frozen=True)
 class Yardstick:
@@ -46,12 +48,9 @@ class Yardstick:
 
 def give_reasons(facts: Facts, yardstick: Yardstick) -> list[str]:
     """What was done, how it went, what is new about it, and what else the score rests on."""
-    reasons = [
-        _deed(facts, yardstick),
-        _outcome(facts),
-        _novelty(facts, yardstick),
-        _driver(facts, yardstick),
-    ]
+    deed = _deed(facts, yardstick)
+    driver = None if _RARELY in deed else _driver(facts, yardstick)  # one comparison is enough
+    reasons = [deed, _outcome(facts), _novelty(facts, yardstick), driver]
     return [reason for reason in reasons if reason]
 
 
@@ -139,7 +138,7 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
 
 def _driver(facts: Facts, yardstick: Yardstick) -> str | None:
     """The feature that most often raised the score most, if it lies outside its norm."""
-    for driver in facts["drivers"]:
+    for driver in facts["drivers"] or ():
         feature = yardstick.feature_names[driver["driver"]]
         low, high = yardstick.usual(feature)
         if driver["high"] > high and (words := describe_feature(feature, driver["high"], "more", high)):

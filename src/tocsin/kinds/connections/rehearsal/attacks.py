@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tocsin.kinds.connections.encoding import ECHO_REQUEST, NO_PORT, Protocol
+from tocsin.kinds.connections.encoding import DNS_PORT, ECHO_REQUEST, NO_PORT, Protocol
 from tocsin.kinds.connections.rehearsal.stage import Hosts, Rows, Service, Stage, rows
 
 _HOUR = 3600
@@ -25,8 +25,11 @@ def _gang(stage: Stage, leader: Hosts, n_sources: int, n_rows: int) -> Hosts:
 
 def _probed_service(stage: Stage) -> Service:
     ping = Service(Protocol.ICMP, ECHO_REQUEST)
+    datagram = stage.pick(
+        stage.any_port(Protocol.UDP), stage.any_port(Protocol.UDP), Service(Protocol.UDP, DNS_PORT)
+    )
     service: Service = stage.pick(
-        ping, ping, stage.login(), stage.login(), stage.web(), stage.any_port(), stage.any_port(Protocol.UDP)
+        ping, ping, stage.login(), stage.login(), stage.web(), stage.any_port(), datagram
     )
     return service
 
@@ -70,6 +73,11 @@ def flood(stage: Stage) -> Rows:
     if stage.chance(0.15):
         source, target, service = stage.real_channel()
     n = stage.count(100 if service.protocol == Protocol.TCP else 30, 3000)
+    slowest = 0.25
+    if n > 1000 and stage.chance(0.15):
+        service = Service(Protocol.UDP, DNS_PORT)
+    if service.port == DNS_PORT:  # honest look-ups come fast too
+        n, slowest = max(n, 1000), 0.02
     if stage.chance(0.3):
         source = _gang(stage, source, stage.count(3, 2 * n), n)
     elif n > 200 and stage.chance(0.3):  # one victim after another
@@ -77,7 +85,7 @@ def flood(stage: Stage) -> Rows:
         target = target[np.arange(n) * len(target) // n]
     elif n > 300 and service.protocol != Protocol.ICMP and stage.chance(0.3):  # one port after another
         service = Service(service.protocol, 1 + np.arange(n) * stage.count(2, n // 50) // n)
-    episode = rows(stage.machine_pace(n, 0.0002, 0.25, longest=_HOUR), source, target, service)
+    episode = rows(stage.machine_pace(n, 0.0002, slowest, longest=_HOUR), source, target, service)
     episode["is_reply"] = (episode["protocol"] == Protocol.ICMP) & (episode["port"] == 0)
     if service.protocol == Protocol.TCP and n > 500 and stage.chance(0.5):  # whole requests
         return stage.talk(

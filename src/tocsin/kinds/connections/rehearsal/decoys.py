@@ -6,7 +6,7 @@ learning one. They also stand for ordinary things that a short or narrow log doe
 
 import numpy as np
 
-from tocsin.kinds.connections.encoding import ECHO_REQUEST, Outcome, Protocol
+from tocsin.kinds.connections.encoding import BACK_END_PORTS, DNS_PORT, ECHO_REQUEST, Outcome, Protocol
 from tocsin.kinds.connections.rehearsal.attacks import beacon, flood, password_guessing, port_scan, sweep
 from tocsin.kinds.connections.rehearsal.stage import Hosts, Rows, Service, Stage, rows
 
@@ -27,12 +27,16 @@ def false_start(stage: Stage) -> Rows:
 def browsing(stage: Stage) -> Rows:
     """Bursts of connections to a few sites, with pauses."""
     source, first = _client_and_server(stage)
-    sites = np.concatenate([first, stage.strangers(0 if first["inside"][0] else stage.count(1, 60) - 1, False)])
+    sites = np.concatenate(
+        [first, stage.strangers(0 if first["inside"][0] else stage.count(1, 60) - 1, False)]
+    )
     sizes = stage.rng.geometric(1 / stage.between(1, 15), stage.count(1, 40))
     starts = np.cumsum(stage.rng.lognormal(np.log(stage.between(3, 300)), 1.3, len(sizes)))
     offsets = starts.repeat(sizes) + stage.rng.exponential(stage.between(0.1, 3), sizes.sum())
     service = stage.pick(stage.web(), stage.web(), stage.web(), Service(Protocol.UDP, 443))
-    episode = stage.talk_as_usual(rows(offsets, source, stage.some_of(sites, len(sizes)).repeat(sizes), service))
+    episode = stage.talk_as_usual(
+        rows(offsets, source, stage.some_of(sites, len(sizes)).repeat(sizes), service)
+    )
     lost = stage.rng.random(len(episode)) < stage.pick(0, 0.02, 0.1)
     episode[lost] = stage.probe(episode[lost], open_share=0)
     episode["received"][lost] = 0
@@ -63,7 +67,11 @@ def polling(stage: Stage) -> Rows:
     )
     first = stage.host("target", inside)
     n_servers = stage.count(1, 6)
-    servers = stage.neighbours(first, n_servers) if inside else np.append(first, stage.strangers(n_servers - 1, False))
+    servers = (
+        stage.neighbours(first, n_servers)
+        if inside
+        else np.append(first, stage.strangers(n_servers - 1, False))
+    )
     n = int(np.clip(stage.between(2, 12) * _HOUR / period, 4, 600 // n_servers))
     offsets = stage.pace(n, period, jitter=stage.pick(0.01, 0.1, 0.5)).repeat(n_servers)
     episode = rows(offsets, source, np.tile(servers, n), service)
@@ -90,10 +98,26 @@ def announcing(stage: Stage) -> Rows:
 def resolving(stage: Stage) -> Rows:
     """Name look-ups come in bursts, and a resolver talks to everyone."""
     n, inside = stage.count(20, 800), stage.chance(0.5)
-    servers = stage.host("target", inside) if stage.chance(0.6) else stage.strangers(stage.count(3, 300), False)
+    servers = (
+        stage.host("target", inside) if stage.chance(0.6) else stage.strangers(stage.count(3, 300), False)
+    )
     offsets = np.cumsum(stage.rng.lognormal(np.log(stage.between(0.2, 10)), 2, n))
-    episode = rows(offsets, stage.host("source", True), stage.some_of(servers, n), Service(Protocol.UDP, 53))
+    if stage.chance(0.4):  # a job that looks up a list of names
+        offsets = stage.pace(n, stage.between(0.03, 0.5))
+    episode = rows(
+        offsets, stage.host("source", True), stage.some_of(servers, n), Service(Protocol.UDP, DNS_PORT)
+    )
     return stage.talk(episode, 40, 150, 0.05, spread=0.4)
+
+
+def querying(stage: Stage) -> Rows:
+    """A program that calls its database or directory all day."""
+    n = stage.count(50, 1500)
+    service = Service(Protocol.TCP, stage.pick(*BACK_END_PORTS))
+    offsets = stage.pace(n, stage.between(0.5, 12 * _HOUR / n))
+    episode = rows(offsets, stage.host("source", True), stage.host("target", True), service)
+    sizes = stage.between(300, 5000), stage.between(1000, 100_000), stage.between(0.01, 5)
+    return stage.talk(episode, *sizes, spread=stage.between(0.6, 2))
 
 
 def serving(stage: Stage) -> Rows:
@@ -127,4 +151,14 @@ def transfer(stage: Stage) -> Rows:
 
 
 # Each with its share of the episodes.
-DECOYS = {false_start: 4, browsing: 3, errands: 3, polling: 4, announcing: 0.5, resolving: 1, serving: 1.5, transfer: 1.5}
+DECOYS = {
+    false_start: 4,
+    browsing: 3,
+    errands: 3,
+    polling: 4,
+    announcing: 0.5,
+    resolving: 1.5,
+    querying: 0.7,
+    serving: 1.5,
+    transfer: 1.5,
+}

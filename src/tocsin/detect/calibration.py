@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from tocsin.core.errors import TocsinError
 
-LEAST_SCORE = 0.2  # below this an incident is a stray row or two, whatever room the budget has
+LEAST_SCORE = (
+    0.2  # with no baseline: below this an incident is a stray row or two, whatever room the list has
+)
 
 
 def check_budget(budget: float) -> None:
@@ -32,4 +34,6 @@ class Calibration:
         """The score to exceed. Counts vary by their square root, so aim that far under the budget."""
         expected = budget * self.days
         n_allowed = max(0, math.floor(expected - math.sqrt(expected)))
-        return max(LEAST_SCORE, float(self.scores[n_allowed]) if n_allowed < len(self.scores) else 0)
+        # No baseline shows what will be new next week, so weak evidence needs a large budget in any case.
+        floor = float(np.interp(math.log10(budget or 1e-9), [-1, 2], [0.6, 0.15]))
+        return max(floor, float(self.scores[n_allowed]) if n_allowed < len(self.scores) else 0)

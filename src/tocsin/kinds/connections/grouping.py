@@ -24,7 +24,9 @@ def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     """The rows of every incident, with `incident`, `fan`, `spreads` and `is_answer`. `time` is in microseconds."""
     flagged = scored.filter("flagged").collect()
     sides = flagged.partition_by("in_crowd") or [flagged]
-    flagged = _with_bursts(pl.concat(with_behaviour(side, _LEAST_FAN, pl.lit(False)) for side in sides))
+    flagged = _with_bursts(
+        pl.concat(with_behaviour(side, _LEAST_FAN, pl.lit(False), by_source=True) for side in sides)
+    )
     bursts = _bursts(flagged)
     links, spreading = _links(bursts, flagged)
     bursts = bursts.select("burst", "fan", "from", "last").with_columns(
@@ -74,15 +76,16 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
     of_scans = pl.col("type") != "beacon"  # one host may well hold several unrelated regular channels
     # Some of a flood's forged sources get an answer and some do not, so it lies on both sides of the crowd.
     floods = bursts.filter(pl.col("type") == "flood").with_columns(in_crowd=False)
-    not_crowds = bursts.filter(~pl.col("in_crowd") | pl.col("source").is_not_null())  # a crowd never pauses
+    # Strays from many sources never pause for a day, and would join everything.
+    lasting = bursts.filter(pl.col("source").is_not_null() | (pl.col("n") >= _LEAD_ROWS))
     spread = _victims_turned(bursts, flagged)
     links = [
-        _chained(not_crowds, ["behaviour", "strong"], _DAY),
-        _chained(not_crowds.filter(pl.col("n") > 3), ["behaviour"], _DAY),
+        _chained(lasting, ["behaviour", "strong"], _DAY),
+        _chained(lasting.filter(pl.col("n") > 3), ["behaviour"], _DAY),
         _chained(bursts, ["source", "service", "type", "strong"], _DAY),
         _chained(bursts, ["source", "target", "type", "strong"], _DAY),
         _chained(bursts.filter(of_scans), ["source", "type", "strong"], _TOGETHER),
-        _gangs(bursts.filter(of_scans, ~pl.col("in_crowd") | (pl.col("n") >= _LEAST_FAN))),
+        _gangs(bursts.filter(of_scans, pl.col("n") >= 2 * _LEAST_FAN)),
         _chained(floods, ["target", "service"], 0),
         _side_effects(bursts, flagged),
         spread,

@@ -60,7 +60,10 @@ def sweep(stage: Stage) -> Rows:
     tries = stage.pick(1, 1, 2, 3)
     targets = stage.pick(targets.repeat(tries), np.tile(targets, tries))
     offsets = stage.machine_pace(len(targets), *stage.pick((0.002, 2), (1, 300)), longest=12 * _HOUR)
-    return stage.probe(rows(offsets, source, targets, _probed_service(stage)), stage.between(0.01, 0.4))
+    service = _probed_service(stage)
+    if at_random and "outcomes" not in stage.fields and service.port in (80, 443, DNS_PORT):
+        service = stage.login()  # only its failures would tell such a sweep from browsing
+    return stage.probe(rows(offsets, source, targets, service), stage.between(0.01, 0.4))
 
 
 def flood(stage: Stage) -> Rows:

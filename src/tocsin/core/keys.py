@@ -73,5 +73,6 @@ class KeyTable:
 
     def _look_up(self, keys: Keys, add: bool) -> Slots:
         slots = np.empty(len(keys), np.int32)
-        self.size = _probe(np.require(keys, np.uint64, "CW"), self._index, self.members, self.size, add, slots)
+        keys = np.require(keys, np.uint64, ("C", "W"))
+        self.size = _probe(keys, self._index, self.members, self.size, add, slots)
         return slots

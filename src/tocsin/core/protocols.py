@@ -38,7 +38,7 @@ class Examples:
 
 
 class Explanation(NamedTuple):
-    """For each row: the likeliest attack type, its probability, and the feature that raised the score most."""
+    """For each row: the likeliest attack type, its probability, and the feature that drove the score."""
 
     types: NDArray[np.integer]
     confidences: Scores

@@ -45,7 +45,9 @@ def _slide(slots: Slots, ages: NDArray[np.int8], covered: Floats, buckets: Float
 
 
 @kernel
-def _count_recent(slots: Slots, times: Times, width: int, flags: Floats, held: Floats, counts: Floats) -> None:
+def _count_recent(
+    slots: Slots, times: Times, width: int, flags: Floats, held: Floats, counts: Floats
+) -> None:
     oldest = 0
     for i in range(len(slots)):
         while times[oldest] < times[i] - width:
@@ -64,7 +66,7 @@ def count_recent(keys: Keys, times: Times, width: int, flags: Sequence[NDArray[n
     stacked = np.array(flags, np.float32)
     counts = np.empty_like(stacked)
     held = np.zeros((table.size, len(flags)), np.float32)
-    _count_recent(slots, np.require(times, np.int64, "CW"), width, stacked, held, counts)
+    _count_recent(slots, np.require(times, np.int64, ("C", "W")), width, stacked, held, counts)
     return counts
 
 
@@ -75,7 +77,8 @@ class Clock:
         self.seconds = seconds
         self.bucket_start = {width: seconds // width * width for width in widths}
         self.covered = {
-            width: (1 - (seconds - start) / width).astype(np.float32) for width, start in self.bucket_start.items()
+            width: (1 - (seconds - start) / width).astype(np.float32)
+            for width, start in self.bucket_start.items()
         }
 
 
@@ -126,7 +129,7 @@ class Entries:
     @property
     def gap(self) -> Times:
         """Seconds since the row's key was last seen, capped just past the horizon."""
-        return np.minimum(self.clock.seconds - self.last_seen, self.ledger.horizon + 1)
+        return (self.clock.seconds - self.last_seen).clip(max=self.ledger.horizon + 1)
 
     @property
     def is_new(self) -> NDArray[np.bool_]:
@@ -144,7 +147,7 @@ class Entries:
     def distinct(self, width: int) -> NDArray[np.int8]:
         """Amounts whose sum, in a ledger with coarser keys, counts this ledger's distinct keys."""
         age = self.age(width)
-        return (age == 2).view(np.int8) - (age == 1).view(np.int8)
+        return np.array([0, -1, 1], np.int8)[age]
 
     def sums(self, width: int, **amounts: NDArray[Any]) -> dict[str, Floats]:
         """Each amount's sum over the key's rows in the last `width` seconds, the row itself included."""

@@ -17,7 +17,7 @@ from tocsin.detect.scoring import FLAG_SCORE, judge, score_rows
 from tocsin.detect.spool import Spool
 
 N_FOLDS = 3
-# Two like behaviours vouch for each other unless they fall in one fold, so one deal alone leaves much to chance.
+# Two like behaviours vouch for each other unless they fall in one fold, so one deal leaves much to chance.
 N_DEALS = 4
 _ROWS_FOR_NORMS = 15_000
 

@@ -78,8 +78,8 @@ def _mixes(
     real: pl.DataFrame, takes: Iterator[pl.DataFrame], n_takes: int, rng: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
     weights = real.select(_weights()).to_series().to_numpy()
-    # Half of the sample goes by weight, so that small groups are kept, and half evenly, so that large ones are.
-    draw = (weights / (weights.sum() or 1) + (weights > 0) / max(np.count_nonzero(weights), 1)) / 2
+    # Half of the sample goes by weight, to keep small groups, and half evenly, to keep large ones.
+    draw = (weights / (weights.sum() or 1) + (weights > 0) / (np.count_nonzero(weights) or 1)) / 2
 
     def stands_for(chances: np.ndarray) -> pl.Series:
         chances = np.minimum(chances, 1)

@@ -63,9 +63,11 @@ class Model:
         lines = [
             f"A model of {self.kind.name}, from {counted(training.n_rows, 'row')} in "
             f"{counted(training.n_files, 'file')}",
-            f"Period: {training.start} to {training.end} UTC, covering {lasting(self.calibration.days * 86_400)}",
+            f"Period: {training.start} to {training.end} UTC, "
+            f"covering {lasting(self.calibration.days * 86_400)}",
             *self.kind.describe(),
-            f"Method: {self.member.describe()}; {len(self.kind.feature_names)} features; seed {training.seed}",
+            f"Method: {self.member.describe()}; "
+            f"{len(self.kind.feature_names)} features; seed {training.seed}",
             f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types)}",
             f"Labelled attacks: {listed(labelled, len(labelled)) or 'none'}",
             f"Score to exceed, by false incidents a day: {', '.join(thresholds)}",

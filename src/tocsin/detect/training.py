@@ -66,8 +66,8 @@ def train_model(
     fitted = recipe.fit(examples)
     if timeline.days < 0.8:
         log.warning(
-            f"The logs cover only {lasting(timeline.days * 86_400)}. The threshold lies above all but the oddest "
-            "of that time, but what happens at other hours will look new: train on a day or more if you can."
+            f"The logs cover only {lasting(timeline.days * 86_400)}. What happens at other hours will look "
+            "new, and the budget is a guess: train on a day or more if you can."
         )
     first, last = rows["ts"].dt.strftime("%Y-%m-%d %H:%M").gather([0, -1])
     training = Training(len(timeline.fields_by_file), len(rows), first, last, seed, labelled, suspects)
@@ -137,7 +137,7 @@ def _with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> p
 
 
 def _suspects(findings: Findings, rows: pl.DataFrame, days: float) -> pl.DataFrame:
-    """The candidates not to learn as normal. Those that are only `doubtful` still count against the budget."""
+    """The candidates not to learn as normal. The merely `doubtful` still count against the budget."""
     unlabelled = _with_share(findings, rows, pl.col("is_known")).filter(pl.col("share") <= 0.5)
     is_act = pl.col("priority") == ACT
     rank = (~is_act).cum_sum() / math.ceil(max(days - 0.1, 1))

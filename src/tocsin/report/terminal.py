@@ -71,10 +71,12 @@ def print_evaluation(result: "Evaluation") -> None:
     found = {name: f"{counts['found']} of {counts['total']}" for name, counts in result.attacks_found.items()}
     delay = result.median_delay_seconds
     figures = {
-        "Records": f"{result.rows:,} over {lasting(result.days * 86_400)}, {result.unlabelled_rows:,} unlabelled",
+        "Records": f"{result.rows:,} over {lasting(result.days * 86_400)}, "
+        f"{result.unlabelled_rows:,} unlabelled",
         "Average precision": figure(result.average_precision),
         "AUC": figure(result.auc),
-        "Class-averaged accuracy": f"{result.class_averaged_accuracy:.4f} (plain accuracy {result.accuracy:.4f})",
+        "Class-averaged accuracy": f"{result.class_averaged_accuracy:.4f} "
+        f"(plain accuracy {result.accuracy:.4f})",
         "Attacks found": f"{found['known']} of types labelled in training, {found['new']} of new types",
         "False incidents a day": f"{result.false_incidents_per_day:.1f} "
         + (

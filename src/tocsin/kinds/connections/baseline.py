@@ -39,7 +39,8 @@ def key_of(rows: pl.DataFrame, sort: str) -> Keys:
 
 def log_sizes(rows: pl.DataFrame) -> Floats:
     """Duration and bytes in doublings, (3, n_rows). Formats differ below a second, so that counts as one."""
-    return np.log2(np.maximum(np.array([rows[size].to_numpy() for size in SIZES]), 1))
+    sizes: Floats = np.array([rows[size].to_numpy() for size in SIZES]).clip(min=1)
+    return np.log2(sizes, out=sizes)
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
         sent=_payload("src"),
         received=_payload("dst"),
     )
-    return rest.collect().hstack(_encode_hosts(records, local)).select(ENCODED.names()).cast(dict(ENCODED))
+    return rest.collect().hstack(_encode_hosts(records, local)).select(ENCODED.names()).cast(ENCODED)
 
 
 def keep_fields(encoded: pl.DataFrame, fields: frozenset[str]) -> pl.DataFrame:
@@ -126,7 +126,7 @@ def keep_fields(encoded: pl.DataFrame, fields: frozenset[str]) -> pl.DataFrame:
 def fields_by_file(encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
     """The evidence that each file holds."""
     has_outcomes = (pl.col("outcome") != Outcome.UNKNOWN.value).any()
-    # Zeek leaves sizes unset for a lone packet, so a file of lone packets does not show that they are lacking.
+    # Zeek leaves sizes unset for a lone packet, so a file of those does not show that they are lacking.
     only_lone_packets = has_outcomes & ~IS_ANSWERED.any()
     evidence = {
         "protocols": (pl.col("protocol") != Protocol.UNKNOWN.value).any(),

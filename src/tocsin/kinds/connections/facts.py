@@ -21,7 +21,7 @@ _SHAPES = {
     "upload": pl.col("sent") >= 1e6,
 }
 
-# Evidence that would be alarming on any network. Regular calls and large uploads never are: software does both.
+# Evidence that would be alarming on any network. Regular calls and uploads never are: software does both.
 _mostly_failed = (_failed_share >= 0.5) | ~pl.col("has_outcomes")
 _ALARMING = (
     ((pl.col("most_services") >= 100) & _mostly_failed)
@@ -115,7 +115,7 @@ def _types(rows: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _shape() -> pl.Expr:
-    """The rehearsed type whose words suit the rows, also where the incident has a type from labels or none."""
+    """The rehearsed type whose words suit the rows, also where their type is from labels, or none."""
     named = pl.when(pl.col("attack_type").is_in(list(_SHAPES))).then("attack_type")
     plain = ("port_scan", "sweep", "flood")
     return pl.coalesce(named, *(pl.when(_SHAPES[name]).then(pl.lit(name)) for name in plain))

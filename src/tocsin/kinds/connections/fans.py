@@ -1,4 +1,4 @@
-"""Which rows are one behaviour: a channel (source, target, service), or a fan of channels with one part varying."""
+"""A behaviour is a channel (source, target, service), or a fan of channels with one part varying."""
 
 import polars as pl
 
@@ -12,8 +12,8 @@ _HEAVY = 10  # a channel with so many times its siblings' rows is a behaviour of
 def with_behaviour(rows: pl.DataFrame, least_fan: int, apart: pl.Expr, by_source: bool) -> pl.DataFrame:
     """Add `fan`, the part that varies or null, and `behaviour`, a number in order of appearance.
 
-    `apart` is an aggregate that marks the channels which fan out over services only. With `by_source`, what one
-    source does comes before a wider fan of sources: many scanners try port 80, and are no gang for that.
+    `apart` is an aggregate that marks the channels which fan out over services only. With `by_source`, what
+    one source does outranks a wider fan of sources: many scanners try port 80, and are no gang for that.
     """
     channels = rows.group_by(CHANNEL, maintain_order=True).agg(n=pl.len(), apart=apart)
     widths = {}

@@ -132,11 +132,11 @@ def _activity(rows: pl.DataFrame, entries: dict[str, Entries], first_seen: Colum
     tally("service", HOURS, rows=one, failed=failed, sources=entries["source_service"].distinct(HOURS))
     tally("source_subnet", HOURS, rows=one)
     tally("channel", QUARTER, rows=one)
-    for width in ("1m", "3h"):
-        targets, channel_rows = columns[f"source_service_targets_{width}"], columns[f"channel_rows_{width}"]
-        columns[f"subnet_share_{width}"] = _share(columns[f"subnet_service_targets_{width}"], targets)
-        columns[f"rows_per_target_{width}"] = _share(columns[f"source_service_rows_{width}"], targets)
-        columns[f"channel_share_{width}"] = _share(channel_rows, columns[f"source_service_rows_{width}"])
+    for window in ("1m", "3h"):
+        targets, channel_rows = columns[f"source_service_targets_{window}"], columns[f"channel_rows_{window}"]
+        columns[f"subnet_share_{window}"] = _share(columns[f"subnet_service_targets_{window}"], targets)
+        columns[f"rows_per_target_{window}"] = _share(columns[f"source_service_rows_{window}"], targets)
+        columns[f"channel_share_{window}"] = _share(channel_rows, columns[f"source_service_rows_{window}"])
     return columns
 
 
@@ -167,4 +167,4 @@ def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
 
 
 def _share(part: Floats, whole: Floats) -> Floats:
-    return part / np.maximum(whole, 1)
+    return part / whole.clip(min=1)

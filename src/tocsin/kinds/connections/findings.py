@@ -20,7 +20,7 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
     callers = scanners(scored)
     scored = with_answered_flagged(scored, callers).with_columns(in_crowd(callers))
     rows = group_rows(scored)
-    # A flood needs no answer to do harm, and a host that refuses a long scan has told the scanner it is there.
+    # A flood needs no answer to do harm, and a host that refuses a long scan shows that it is there.
     is_harmful = (pl.col("priority") == ACT) & ((pl.col("shape") == "flood") | (pl.col("n_refused") >= 100))
     facts = gather_facts(rows, has_bytes).filter(~pl.col("in_crowd") | is_harmful).with_row_index("candidate")
     rows = rows.join(facts.select("incident", "candidate"), on="incident", maintain_order="left")

@@ -21,7 +21,7 @@ _STRONG = 0.7
 
 
 def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
-    """The rows of every incident, with `incident`, `fan`, `spreads` and `is_answer`. `time` is in microseconds."""
+    """Incidents' rows, with `incident`, `fan`, `spreads` and `is_answer`. `time` is in microseconds."""
     flagged = scored.filter("flagged").collect()
     sides = flagged.partition_by("in_crowd") or [flagged]
     flagged = _with_bursts(

@@ -17,14 +17,18 @@ HOST = np.dtype([("key", np.uint64), ("net", np.uint64), ("inside", np.bool_), (
 
 def parse_networks(texts: Sequence[str]) -> tuple[Network, ...]:
     try:
-        return tuple(ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(","))
+        return tuple(
+            ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(",")
+        )
     except ValueError as error:
         raise TocsinError(f"--local takes networks such as 192.0.2.0/24: {error}") from error
 
 
 _PRIVATE = parse_networks(
-    ["10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,169.254.0.0/16,127.0.0.0/8,0.0.0.0/32"]
-    + ["fc00::/7,fe80::/10,::/127"]  # noqa: RUF005
+    [
+        "10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,169.254.0.0/16,127.0.0.0/8,0.0.0.0/32",
+        "fc00::/7,fe80::/10,::/127",
+    ]
 )
 _GROUPS = parse_networks(["224.0.0.0/4,255.255.255.255/32,ff00::/8"])
 
@@ -37,7 +41,9 @@ def describe_hosts(names: pl.Series, local: Sequence[Network]) -> NDArray[np.voi
     is_ipv4 = names.str.contains(rf"^{_OCTET}(?:\.{_OCTET}){{3}}$")
     hosts = np.empty(len(names), HOST)
     hosts[is_ipv4.to_numpy()] = _describe_ipv4(names.filter(is_ipv4), inside)
-    hosts[~is_ipv4.to_numpy()] = np.array([_describe_other(name, inside) for name in names.filter(~is_ipv4)], HOST)
+    hosts[~is_ipv4.to_numpy()] = np.array(
+        [_describe_other(name, inside) for name in names.filter(~is_ipv4)], HOST
+    )
     return hosts
 
 

@@ -31,7 +31,7 @@ def _no_baseline() -> Baseline:
 
 @cache
 def _feature_names() -> tuple[str, ...]:
-    one_row = pl.DataFrame({name: [0] for name in ENCODED}).cast(dict(ENCODED))
+    one_row = pl.DataFrame({name: [0] for name in ENCODED}).cast(ENCODED)
     return tuple(Context(_no_baseline())(one_row))
 
 

@@ -61,4 +61,4 @@ def _encoded(rows: Rows, times: np.ndarray) -> pl.DataFrame:
         "sent": np.rint(rows["sent"]),
         "received": np.rint(rows["received"]),
     }
-    return pl.DataFrame({name: np.ascontiguousarray(columns[name]) for name in ENCODED}).cast(dict(ENCODED))
+    return pl.DataFrame({name: np.ascontiguousarray(columns[name]) for name in ENCODED}).cast(ENCODED)

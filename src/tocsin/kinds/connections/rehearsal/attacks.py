@@ -48,7 +48,8 @@ def port_scan(stage: Stage) -> Rows:
     elif n_ports > 60 and stage.chance(0.3):
         source = _gang(stage, source, stage.count(3, 40), len(ports))
     protocol = Protocol.TCP if stage.chance(0.8) else Protocol.UDP
-    offsets = stage.machine_pace(len(ports), *stage.pick((0.001, 2), (1, 400)), longest=12 * _HOUR)
+    fastest, slowest = stage.pick((0.001, 2), (1, 400))
+    offsets = stage.machine_pace(len(ports), fastest, slowest, longest=12 * _HOUR)
     return stage.probe(rows(offsets, source, target, Service(protocol, ports)), stage.between(0.003, 0.15))
 
 
@@ -59,7 +60,8 @@ def sweep(stage: Stage) -> Rows:
     targets = stage.strangers(n, inside=False) if at_random else stage.neighbours(first, n)
     tries = stage.pick(1, 1, 2, 3)
     targets = stage.pick(targets.repeat(tries), np.tile(targets, tries))
-    offsets = stage.machine_pace(len(targets), *stage.pick((0.002, 2), (1, 300)), longest=12 * _HOUR)
+    fastest, slowest = stage.pick((0.002, 2), (1, 300))
+    offsets = stage.machine_pace(len(targets), fastest, slowest, longest=12 * _HOUR)
     service = _probed_service(stage)
     if at_random and "outcomes" not in stage.fields and service.port in (80, 443, DNS_PORT):
         service = stage.login()  # only its failures would tell such a sweep from browsing

@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 from trees import slow
 
+from tocsin.trees.bagging import draw_bag
 from tocsin.trees.forest import grow_forest, grow_forest_with_oob
+from tocsin.trees.grower import grow_tree
 from tocsin.trees.inspection import feature_importances
-from tocsin.trees.settings import CRITERIA
+from tocsin.trees.settings import CRITERIA, TreeSettings
+from tocsin.trees.table import bin_table
 
 seeds = st.integers(0, 2**32)
 
@@ -130,6 +133,26 @@ def test_the_seed_alone_decides_the_forest():
     assert np.array_equal(first, second) and not np.array_equal(first, other)
 
 
+@pytest.mark.parametrize("share", [1, 0.25])
+def test_a_bag_agrees_with_counting_the_same_draws(share):
+    y = np.repeat([0, 2], [1000, 40])
+    table = bin_table(np.zeros((1040, 1)), y, np.linspace(1, 2, 1040))
+    bag, random, counts = draw_bag(table, share, np.random.default_rng(0)), np.random.default_rng(0), []
+    for size, n_draws in ((1000, int(1000 * share)), (40, 40)):
+        noise = random.bit_generator.random_raw(n_draws // 2).view(np.uint32)
+        counts.extend(np.bincount((noise / 2**32 * size).astype(int), minlength=size) * size / n_draws)
+    np.testing.assert_array_equal(bag.rows, np.flatnonzero(counts))
+    np.testing.assert_allclose(bag.row_weights, counts * table.weights, rtol=1e-6)
+
+
+def test_a_tree_grows_on_the_given_draws_only():
+    table, limits = bin_table([[0], [1], [2], [3]], [0, 0, 1, 1]), TreeSettings().limits(1)
+    assert grow_tree(table, np.array([3, 0, 0, 1]), limits, 0, 0).base_rates.tolist() == [0.75, 0.25]
+    for draws in ([1, 1], [0, 0, 0, 0], [1, np.nan, 1, 1]):
+        with pytest.raises(ValueError, match="draws"):
+            grow_tree(table, np.array(draws), limits, 0, 0)
+
+
 def test_out_of_bag_votes_come_from_trees_that_never_saw_the_row():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(2000, 4)), random.integers(2, size=2000)
@@ -144,7 +167,7 @@ def test_growing_and_scoring_import_neither_scikit_learn_nor_scipy():
     # numba itself imports the bare scipy package, to check its version.
     code = (
         "import sys, numba; before = set(sys.modules)\n"
-        "import tocsin.trees.forest, tocsin.trees.decision, tocsin.trees.inspection\n"
+        "import tocsin.trees.forest, tocsin.trees.decision, tocsin.trees.inspection, tocsin.trees.chunks\n"
         "print([name for name in set(sys.modules) - before if name.startswith(('sklearn', 'scipy'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

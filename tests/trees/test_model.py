@@ -15,7 +15,7 @@ seeds = st.integers(0, 2**32)
 def forest_and_rows(seed, n_classes=2, categorical=(3,)):
     X, y, weights = slow.messy_table(seed, 80, n_classes)
     forest = grow_forest(X, y, weights, n_trees=3, categorical=categorical, seed=seed)
-    rows = slow.messy_table(seed + 1, 150)[0]
+    rows = slow.messy_table(seed + 1, 300)[0]
     rows[:5, 3], rows[5], rows[6], rows[7] = 1234, np.nan, -0.0, -np.inf
     rows[8:20] = np.resize(forest.threshold, (12, 1))
     return forest, rows
@@ -30,6 +30,16 @@ def test_probabilities_agree_with_a_plain_walk(seed, n_classes, categorical, ord
         np.testing.assert_array_equal(
             forest.probabilities(rows[:n_rows]), forest.probabilities(rows)[:n_rows]
         )
+
+
+@given(seeds, st.sampled_from([(), (3,)]), st.integers(0, 3))
+def test_bursts_of_like_rows_agree_with_a_plain_walk(seed, categorical, varying):
+    forest, rows = forest_and_rows(seed, 2, categorical)
+    burst = np.tile(rows[seed % len(rows)], (len(rows), 1))
+    burst[:, varying] = rows[:, varying]
+    np.testing.assert_allclose(
+        forest.probabilities(burst), slow.tree_votes(forest, burst).mean(axis=0), atol=1e-6
+    )
 
 
 @given(seeds)

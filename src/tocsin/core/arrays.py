@@ -1,5 +1,6 @@
 """Names for array types, and checks for arrays on their way to kernels, which check no bounds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -48,3 +49,10 @@ def as_labels(y: ArrayLike, n_rows: int, n_classes: int | None) -> tuple[Array, 
     if labels.min() < 0 or labels.max() >= n_classes:
         raise ValueError(f"y must lie between 0 and {n_classes - 1}")
     return labels.astype(np.min_scalar_type(n_classes)), n_classes  # small integers sort in one pass
+
+
+def column_mask(categorical: Sequence[int], n_features: int) -> Array:
+    """Give bool (n_features,), true for the listed columns."""
+    if any(not 0 <= feature < n_features for feature in categorical):
+        raise ValueError(f"categorical must list columns from 0 to {n_features - 1}")
+    return np.isin(np.arange(n_features), categorical)

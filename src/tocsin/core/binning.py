@@ -104,10 +104,12 @@ def bin_categories(column: Array, categories: Array) -> Array:
 @borrowing_kernel
 def _search_edges(column: Array, edges: Array, bins: Array) -> None:
     # A search of fixed length has no branch to mispredict, so the processor overlaps many rows.
+    searched, n_below = np.float32(np.nan), np.uint64(0)
     for row in range(len(column)):
         value = column[row]
-        n_below = 0
-        for level in range(8):
-            half = 128 >> level
-            n_below += half * (edges[n_below + half - 1] < value)
-        bins[row] = (n_below + 1) * (value == value)
+        if value != searched:  # logs are full of runs
+            searched, n_below = value, np.uint64(0)
+            for level in range(8):
+                half = np.uint64(128 >> level)
+                n_below += half * np.uint64(edges[n_below + half - np.uint64(1)] < value)
+        bins[row] = (n_below + np.uint64(1)) * np.uint64(value == value)

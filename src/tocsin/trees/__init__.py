@@ -7,11 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tocsin.trees.bites_classifier import BitesClassifier
     from tocsin.trees.classifiers import HellingerForestClassifier, HellingerTreeClassifier
 
-__all__ = ["HellingerForestClassifier", "HellingerTreeClassifier"]
+__all__ = ["BitesClassifier", "HellingerForestClassifier", "HellingerTreeClassifier"]
 
-_MODULES = {"HellingerForestClassifier": "classifiers", "HellingerTreeClassifier": "classifiers"}
+_MODULES = {
+    "BitesClassifier": "bites_classifier",
+    "HellingerForestClassifier": "classifiers",
+    "HellingerTreeClassifier": "classifiers",
+}
 
 
 def __getattr__(name: str) -> Any:

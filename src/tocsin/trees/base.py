@@ -101,7 +101,7 @@ class TreeEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.category_names_: dict[float, str] = {}
         table, names = encode(columns, self.categorical_)
         self.category_names_ |= names
-        return table, classes, np.searchsorted(classes, targets)
+        return table, classes, np.searchsorted(classes, targets).astype(np.min_scalar_type(len(classes)))
 
     def _growth(self) -> dict[str, Any]:
         """Give the arguments that every way of growing takes."""
@@ -111,8 +111,9 @@ class TreeEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "n_jobs": self.n_jobs,
         }
 
-    def _keep(self, forest: Forest, classes: Array, shares: Array) -> None:
+    def _keep(self, forest: Forest, classes: Array, shares: Array, other_codes: ArrayLike = ()) -> None:
+        """Become fitted, and forget the texts whose codes are neither in the forest nor in `other_codes`."""
         decide(np.empty((0, len(classes))), shares, self.priors, self.costs)  # a bad rule fails now
         self.forest_, self.classes_, self.class_shares_ = forest, classes, shares
-        used = set(forest.categories.ravel().tolist())
+        used = set(np.append(forest.categories, other_codes).tolist()) if self.category_names_ else set()
         self.category_names_ = {code: name for code, name in self.category_names_.items() if code in used}

@@ -1,22 +1,21 @@
 """Growing a bagged forest from plain arrays. Nothing here imports scikit-learn."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tocsin.core.arrays import Array, as_table
-from tocsin.core.threads import map_threads
-from tocsin.trees.grower import grow_tree
+from tocsin.core.arrays import Array
+from tocsin.core.threads import thread_count
+from tocsin.trees.bagging import draw_bag, whole_table
+from tocsin.trees.grower import grow_on_bag
 from tocsin.trees.model import Forest
 from tocsin.trees.settings import TreeSettings, as_count, as_part
-from tocsin.trees.table import BinnedTable, bin_table
+from tocsin.trees.table import bin_table
 
 __all__ = ["Forest", "grow_forest", "grow_forest_with_oob"]
-
-_FEWEST_DRAWS = 100  # max_samples does not thin a class below this
 
 
 def grow_forest(X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **options: Any) -> Forest:
@@ -56,32 +55,23 @@ def _grow(
     n_jobs: int | None = None,
     **tree_options: Any,
 ) -> tuple[Forest, Array]:
-    values, settings, n_trees = as_table(X), TreeSettings(**tree_options), as_count("n_trees", n_trees)
+    settings, n_trees = TreeSettings(**tree_options), as_count("n_trees", n_trees)
     if max_samples is not None and not bootstrap:
         raise ValueError("max_samples needs bootstrap=True")
-    table = bin_table(values, y, sample_weight, n_classes=n_classes, categorical=categorical, n_jobs=n_jobs)
+    table = bin_table(X, y, sample_weight, n_classes=n_classes, categorical=categorical, n_jobs=n_jobs)
     n_features, n_rows = table.bins.shape
     limits, share = settings.limits(n_features), as_part("max_samples", max_samples, n_rows) / n_rows
-    in_bag = np.zeros((n_trees, (len(values) + 7) // 8 if marks_bags else 0), np.uint8)
+    in_bag = np.zeros((n_trees, (np.size(y) + 7) // 8 if marks_bags else 0), np.uint8)
 
     def grow(tree: int) -> Forest:
         random = np.random.default_rng([seed, tree])
-        draws = _draw_bag(table, share, random) if bootstrap else np.ones(n_rows, np.float32)
+        bag = draw_bag(table, share, random) if bootstrap else whole_table(table)
         if marks_bags:
-            is_drawn = np.zeros(len(values), np.bool_)
-            is_drawn[table.source_rows] = draws > 0
+            is_drawn = np.zeros(np.size(y), np.bool_)
+            is_drawn[table.source_rows[bag.rows]] = True
             in_bag[tree] = np.packbits(is_drawn)
-        return grow_tree(table, draws, limits, float(settings.smoothing), int(random.integers(2**63)))
+        return grow_on_bag(table, bag, limits, settings.smoothing, random)
 
-    return Forest.concatenate(map_threads(grow, range(n_trees), n_jobs)), in_bag
-
-
-def _draw_bag(table: BinnedTable, share: float, random: np.random.Generator) -> Array:
-    """Draw from each class apart, so that no bag lacks one, and scale the draws to the class's size."""
-    draws = np.zeros(len(table.weights), np.float32)
-    for start, stop in pairwise(table.class_starts):
-        if size := stop - start:
-            n_draws = max(min(size, _FEWEST_DRAWS), round(size * share))
-            draws[start:stop] = np.bincount(random.integers(size, size=n_draws), minlength=size)
-            draws[start:stop] *= size / n_draws
-    return draws
+    # Each tree is joined on and let go as it comes, so that the forest is never in memory twice.
+    with ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+        return Forest.concatenate(pool.map(grow, range(n_trees))), in_bag

@@ -4,6 +4,7 @@ import numpy as np
 
 from tocsin.core.arrays import Array
 from tocsin.core.binning import N_BINS
+from tocsin.trees.bagging import Bag, bag_of
 from tocsin.trees.leaves import smooth_nodes, weigh_nodes
 from tocsin.trees.model import Forest
 from tocsin.trees.splitting import Columns, Limits, Nodes, Work, split_nodes
@@ -11,18 +12,28 @@ from tocsin.trees.table import BinnedTable
 
 
 def grow_tree(table: BinnedTable, draws: Array, limits: Limits, smoothing: float, seed: int) -> Forest:
-    """Grow a forest of one tree. `draws`, float32 (n_rows,), says how much each row of `table` counts."""
-    row_weights = table.weights * draws
-    rows = np.flatnonzero(row_weights > 0).astype(np.uint32)
+    """Grow a forest of one tree. `draws`, (n_rows,), says how much each row of `table` counts."""
+    counts = np.array(draws, np.float32)
+    if counts.shape != table.weights.shape or not (counts.min() >= 0 and 0 < counts.max() < np.inf):
+        raise ValueError("draws must give each row of the table a finite count, and not 0 to all")
+    return grow_on_bag(table, bag_of(table, counts), limits, smoothing, np.random.default_rng(seed))
+
+
+def grow_on_bag(
+    table: BinnedTable, bag: Bag, limits: Limits, smoothing: float, random: np.random.Generator
+) -> Forest:
+    """Grow a forest of one tree. This reorders the bag's rows."""
+    rows, row_weights = bag
     columns = Columns(table.class_starts, table.weights, table.bins, table.n_bins, table.is_categorical)
     n_category_bins = int(table.n_bins[table.is_categorical].max(initial=1))
     nodes = _make_nodes(len(rows), n_category_bins)
-    n_nodes, n_subsets = split_nodes(columns, limits, _make_work(table, rows, row_weights, seed), nodes)
+    work = _make_work(table, rows, row_weights, int(random.integers(2**63)))
+    n_nodes, n_subsets = split_nodes(columns, limits, work, nodes)
     left, feature = nodes.left[:n_nodes].copy(), nodes.feature[:n_nodes].copy()
     class_weights = np.zeros((n_nodes, table.n_classes))
     weigh_nodes(left, nodes.span, rows, row_weights, table.class_starts, class_weights)
     values = np.zeros((n_nodes, table.n_classes), np.float32)
-    smooth_nodes(left, nodes.span, class_weights, smoothing, values)
+    smooth_nodes(left, nodes.span, class_weights, float(smoothing), values)
     last = nodes.last_left_bin[:n_nodes]
     return Forest(
         n_categories=np.where(table.is_categorical, table.n_bins - 1, -1).astype(np.int32),

@@ -15,7 +15,7 @@ def feature_importances(forest: Forest) -> Array:
     The result is float64 (n_features,), and all zero if no tree splits.
     """
     parents = np.flatnonzero(forest.feature >= 0)
-    base_rates = forest.values[forest.tree_starts[:-1]].mean(axis=0, dtype=np.float64)
+    base_rates = forest.base_rates
     rarity = np.divide(1, base_rates, out=np.zeros_like(base_rates), where=base_rates > 0)
     gains = np.zeros(forest.n_features)
     for children in (forest.left[parents], forest.left[parents] + 1):
@@ -57,9 +57,10 @@ def _narrow(forest: Forest, node: int, goes_right: bool, known: _Condition) -> _
     known = replace(known, missing=known.missing and bool(forest.missing_right[node]) == goes_right)
     feature, threshold = forest.feature[node], float(forest.threshold[node])
     if forest.subset[node] >= 0:
-        n_listed = forest.n_categories[feature]
-        listed = forest.categories[np.count_nonzero(forest.n_categories[:feature] >= 0), :n_listed]
-        side = frozenset(listed[forest.subsets[forest.subset[node], 1 : 1 + n_listed] == goes_right].tolist())
+        listed = forest.categories_of(feature)
+        side = frozenset(
+            listed[forest.subsets[forest.subset[node], 1 : 1 + len(listed)] == goes_right].tolist()
+        )
         return replace(known, categories=side if known.categories is None else side & known.categories)
     if np.isnan(threshold) or threshold == np.inf:  # the split only sets missing values apart
         return replace(known, values=known.values and goes_right == bool(np.isnan(threshold)))

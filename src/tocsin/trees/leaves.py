@@ -26,7 +26,7 @@ def weigh_nodes(
 
 @borrowing_kernel
 def smooth_nodes(left: Array, span: Array, class_weights: Array, smoothing: float, values: Array) -> None:
-    """Fill `values`, float32 (n_nodes, n_classes), as if nodes had `smoothing` more rows like their parent."""
+    """Fill `values`, float32 (n_nodes, n_classes), counting `smoothing` more rows like its parent."""
     for parent in range(-1, len(left)):
         if parent >= 0 and left[parent] == parent:
             continue

@@ -1,6 +1,6 @@
 """A fitted forest: flat arrays, and what can be asked of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -11,11 +11,12 @@ from tocsin.core.arrays import Array, as_table, read_only
 from tocsin.core.binning import N_BINS
 from tocsin.core.threads import map_threads, thread_count
 from tocsin.trees import predictor
-from tocsin.trees.predictor import TILE, Rows, Walk
+from tocsin.trees.predictor import LANE, TILE, Rows, Walk
 from tocsin.trees.validation import check_forest_arrays
 
 _MAX_BLOCK_BYTES = 4 << 20  # of keys, for each thread
 _MIN_TASK_STEPS = 200_000  # rows times trees: less than this does not pay for a thread
+_NODE_ARRAYS = ("feature", "threshold", "missing_right", "subset", "subsets", "left", "values", "share")
 _NOTHING_SKIPPED = np.empty((0, 0), np.bool_)
 
 
@@ -47,6 +48,17 @@ class Forest:
     def n_trees(self) -> int:
         return len(self.tree_starts) - 1
 
+    @property
+    def base_rates(self) -> Array:
+        """Give the class shares that the trees were grown on, float64 (n_classes,)."""
+        return np.asarray(self.values[self.tree_starts[:-1]].mean(axis=0, dtype=np.float64))
+
+    def categories_of(self, feature: int) -> Array:
+        """Give the sorted values that a categorical feature is known to take."""
+        return self.categories[
+            np.count_nonzero(self.n_categories[:feature] >= 0), : self.n_categories[feature]
+        ]
+
     def probabilities(
         self, X: ArrayLike, n_jobs: int | None = None, *, skipped: Array | None = None
     ) -> Array:
@@ -66,7 +78,7 @@ class Forest:
                 mask = np.unpackbits(skipped[:, start // 8 : (stop + 7) // 8], axis=1).view(np.bool_)
                 mask = np.ascontiguousarray(mask)
             predictor.add_probabilities(
-                self._walk, tiles, mask, np.empty((2, TILE), np.uint32), sums[start:stop]
+                self._walk, tiles, mask, np.empty((3, TILE), np.uint32), sums[start:stop]
             )
 
         self._for_each_block(table, score, n_jobs)
@@ -89,7 +101,7 @@ class Forest:
 
         self._for_each_block(table, explain, n_jobs)
         sums /= self.n_trees
-        return float(self.values[self.tree_starts[:-1], class_index].mean(dtype=np.float64)), sums
+        return float(self.base_rates[class_index]), sums
 
     def to_arrays(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -100,25 +112,35 @@ class Forest:
         return cls(**check_forest_arrays(arrays))
 
     @classmethod
-    def concatenate(cls, forests: Sequence["Forest"]) -> "Forest":
+    def concatenate(cls, forests: Iterable["Forest"]) -> "Forest":
         """Join forests that have the same features, categories and classes."""
-        first = forests[0]
+        # A bytearray grows in place, where joining arrays would hold everything twice.
+        buffers = {name: bytearray() for name in _NODE_ARRAYS}
+        first, tree_starts, n_subsets = None, [0], 0
         for forest in forests:
+            first = first or forest
             if not (
                 forest.n_classes == first.n_classes
                 and np.array_equal(forest.n_categories, first.n_categories)
                 and np.array_equal(forest.categories, first.categories)
             ):
                 raise ValueError("the forests differ in their features, categories or classes")
-        plain = ("feature", "threshold", "missing_right", "subset", "subsets", "left", "values", "share")
-        joined = {name: np.concatenate([getattr(forest, name) for forest in forests]) for name in plain}
-        tree_starts, n_nodes, n_subsets = [0], 0, 0
-        for forest in forests:
-            own = slice(n_nodes, n_nodes + len(forest.left))
-            joined["left"][own] += n_nodes
-            joined["subset"][own][forest.subset >= 0] += n_subsets
-            tree_starts.extend(n_nodes + start for start in forest.tree_starts[1:].tolist())
-            n_nodes, n_subsets = own.stop, n_subsets + len(forest.subsets)
+            n_nodes = tree_starts[-1]
+            moved = {
+                "left": forest.left + n_nodes,
+                "subset": np.where(forest.subset < 0, -1, forest.subset + n_subsets),
+            }
+            for name, buffer in buffers.items():
+                buffer += moved.get(name, getattr(forest, name)).tobytes()
+            tree_starts += [n_nodes + start for start in forest.tree_starts[1:].tolist()]
+            n_subsets += len(forest.subsets)
+        if first is None:
+            raise ValueError("there are no forests to join")
+        joined = {
+            name: np.frombuffer(buffers[name], like.dtype).reshape(-1, *like.shape[1:])
+            for name, like in first.to_arrays().items()
+            if name in buffers
+        }
         return cls(first.n_categories, first.categories, np.array(tree_starts, np.int32), **joined)
 
     def __reduce__(self) -> tuple[Callable[..., "Forest"], tuple[dict[str, Array]]]:
@@ -137,7 +159,7 @@ class Forest:
         walk, n_rows = self._walk, len(table)
         strides = (self.n_features, 1) if table.flags.c_contiguous else (1, n_rows)
         rows = Rows(read_only(table.ravel(order="K").view(np.uint32)), *strides)
-        tile_size = len(walk.lane_features) * TILE
+        tile_size = len(walk.lane_features) * LANE
         n_tiles = -(-n_rows // TILE)
         n_tasks = n_rows * self.n_trees // _MIN_TASK_STEPS
         n_tasks = min(n_tasks, thread_count(n_jobs)) if n_tasks > 1 else 1
@@ -161,7 +183,7 @@ class Forest:
         is_used[self.feature] = True  # leaves mark the last feature, so that there is always a lane
         lane_features = np.flatnonzero(is_used).astype(np.int64)
         nodes = np.empty((len(self.left), 4), np.uint32)
-        nodes[:, predictor.KEY] = ((np.cumsum(is_used) - 1) * TILE).astype(np.uint32)[self.feature]
+        nodes[:, predictor.KEY] = ((np.cumsum(is_used) - 1) * LANE).astype(np.uint32)[self.feature]
         nodes[:, predictor.OFFSET] = self.missing_right
         nodes[:, predictor.LIMIT] = _keys(self.threshold) - self.missing_right
         nodes[:, predictor.LEFT] = self.left
@@ -172,10 +194,8 @@ class Forest:
 
         is_categorical = self.n_categories >= 0
         category_keys = np.full((len(self.categories), N_BINS), predictor.NEVER, np.uint32)
-        for keys, listed, n_listed in zip(
-            category_keys, self.categories, self.n_categories[is_categorical], strict=True
-        ):
-            keys[:n_listed] = _keys(listed[:n_listed])
+        for keys, feature in zip(category_keys, np.flatnonzero(is_categorical).tolist(), strict=True):
+            keys[: self.n_categories[feature]] = _keys(self.categories_of(feature))
         return Walk(
             nodes=nodes,
             routes=np.pad(self.subsets.ravel().astype(np.uint8), (predictor.N_BLANK_ROUTES, N_BINS)),

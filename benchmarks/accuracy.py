@@ -3,6 +3,7 @@
 import argparse
 import statistics
 
+import numpy as np
 from lightgbm import LGBMClassifier
 from peers import DATA, plain_fields, print_table
 from sklearn.ensemble import IsolationForest
@@ -28,6 +29,8 @@ def peer_precision(training: list, labels: bool, seed: int) -> float:
         model = LGBMClassifier(random_state=seed, verbose=-1).fit(X, past["label"] != "normal")
         scores = model.predict_proba(X_test)[:, 1]
     else:
+        # Log-scaled and without the source port: the best of four variants on week 4.
+        X, X_test = (np.log(np.delete(table, 1, axis=1) + 2) for table in (X, X_test))
         scores = -IsolationForest(random_state=seed).fit(X).score_samples(X_test)
     return average_precision_score(test["label"] != "normal", scores)
 

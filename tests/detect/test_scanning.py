@@ -94,9 +94,9 @@ def test_a_scan_never_reads_labels(attacked_day, model, found):
 
 
 def test_a_larger_budget_lists_no_less_and_none_hides_what_is_alarming(attacked_day, model):
-    none, some, many = (
-        {i.id: i.priority for i in tocsin.scan(attacked_day, model, budget=b)} for b in (0, 10, 1000)
-    )
+    faint = connections(range(0, 60, 10), "10.1.1.99", "10.0.0.12", range(1, 7), "REJ")
+    scans = (tocsin.scan([attacked_day, faint], model, budget=budget) for budget in (0, 10, 1000))
+    none, some, many = ({incident.id: incident.priority for incident in scan} for scan in scans)
     assert none.keys() <= some.keys() <= many.keys()
     assert {id for id, priority in many.items() if priority == "act"} <= none.keys()
     assert len(none) < len(many)

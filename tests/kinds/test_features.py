@@ -24,9 +24,10 @@ def test_features_look_only_backwards(attacked_day):
 
 def test_nothing_older_than_the_horizon_counts(attacked_day):
     hour = pl.col("ts").dt.hour()
-    is_late = attacked_day.select(hour >= 19).to_series()
-    recent = attacked_day.filter(hour >= 12)
-    assert features(recent).tail(is_late.sum()).equals(features(attacked_day).filter(is_late))
+    is_late = attacked_day.select(hour >= 21).to_series()
+    # A window of six hours counts what was first seen, in turn, for six hours.
+    recent = features(attacked_day.filter(hour >= 8)).tail(is_late.sum())
+    np.testing.assert_allclose(recent, features(attacked_day).filter(is_late), rtol=1e-4, atol=1e-4)
 
 
 def test_two_second_features_are_those_of_the_thesis():

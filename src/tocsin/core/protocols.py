@@ -114,12 +114,12 @@ class Kind(Protocol):
         """A new function from chunks, in time order, to their features. It carries the state between them."""
 
     def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
-        """Number the behaviours in order of appearance; -1 for rows that are neither normal nor of interest."""
+        """Number the behaviours in order of appearance; -1 for rows neither normal nor of interest."""
 
     def rehearse(
         self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
     ) -> Iterator[pl.DataFrame]:
-        """Simulated rows to mix into `encoded`, with their `label` (null: do not learn from it) and `episode`."""
+        """Simulated rows to mix into `encoded`, with their `episode` and `label` (null: not to learn)."""
 
     def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
         """Keep, from normal rows' features, the figures that reasons compare with."""

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from tocsin.core.protocols import Arrays, Examples, Explanation, Features, Scores, prefixed, under
 from tocsin.core.threads import map_threads
-from tocsin.trees.bagging import Bag
 from tocsin.trees.forest import Forest, grow_forest
 from tocsin.trees.grower import grow_tree
 from tocsin.trees.settings import TreeSettings
-from tocsin.trees.table import bin_table, check_examples
+from tocsin.trees.table import bin_table
 
 _SCORING_TREES = 48
 _NAMING_TREES = 16
@@ -47,24 +46,18 @@ class ForestMember:
             seed=seed,
             n_jobs=n_jobs,
         )
-        binary = check_examples(examples.features, np.minimum(examples.types, 1), examples.weights, 2)
-        table = bin_table(binary, (), n_jobs)
-        settings = TreeSettings(min_samples_leaf=3)
-        limits = settings.limits(examples.features.shape[1])
+        table = bin_table(
+            examples.features, np.minimum(examples.types, 1), examples.weights, n_classes=2, n_jobs=n_jobs
+        )
+        limits = TreeSettings(min_samples_leaf=3).limits(examples.features.shape[1])
 
         def grow_on(index: int) -> Forest:
             selected = selections[index][table.source_rows]
 
             def grow(tree: int) -> Forest:
                 random = np.random.default_rng([seed, index, tree])
-                rows = np.flatnonzero((random.random(len(selected), np.float32) < 0.4) & selected)
-                return grow_tree(
-                    table,
-                    Bag(rows.astype(np.uint32), table.weights[rows]),
-                    limits,
-                    settings.smoothing,
-                    random,
-                )
+                draws = (random.random(len(selected), np.float32) < 0.4) & selected
+                return grow_tree(table, draws.astype(np.float32), limits, 1.0, int(random.integers(2**63)))
 
             return Forest.concatenate(map_threads(grow, range(math.ceil(_SCORING_TREES * effort)), n_jobs))
 

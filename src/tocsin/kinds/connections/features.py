@@ -167,4 +167,5 @@ def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
 
 
 def _share(part: Floats, whole: Floats) -> Floats:
-    return part / whole.clip(min=1)
+    share: Floats = part / whole.clip(min=1)
+    return share

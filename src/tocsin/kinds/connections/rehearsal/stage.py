@@ -57,7 +57,9 @@ class Stage:
         for end in ("source", "target"):
             hosts = _hosts_of(real.filter(~pl.col("to_group")).unique(end, maintain_order=True), end)
             for inside in (False, True):
-                self._hosts[end, inside] = hosts[hosts["inside"] == inside] if "inside hosts" in fields else hosts
+                self._hosts[end, inside] = (
+                    hosts[hosts["inside"] == inside] if "inside hosts" in fields else hosts
+                )
         # A few hosts cannot play in every episode, or none of their own traffic would be left undisturbed.
         self._real_share = float(np.clip(2 * len(self._hosts["source", True]) / n_episodes, 0.25, 0.7))
 
@@ -82,7 +84,11 @@ class Stage:
         host: Hosts = known[self.rng.integers(len(known), size=1)]
         if self.chance(self._real_share if inside else 0.3):
             return host
-        return self.neighbours(host, 1, real=False) if self.chance(0.9 if inside else 0.3) else self.strangers(1, inside)
+        return (
+            self.neighbours(host, 1, real=False)
+            if self.chance(0.9 if inside else 0.3)
+            else self.strangers(1, inside)
+        )
 
     def strangers(self, n: int, inside: bool) -> Hosts:
         hosts = np.zeros(n, HOST)
@@ -126,7 +132,9 @@ class Stage:
 
     def pace(self, n: int, gap: float, jitter: float | None = None) -> NDArray[np.float64]:
         """Offsets about `gap` apart: within `jitter` of it, or else at random."""
-        spread = self.rng.exponential(size=n) if jitter is None else self.rng.uniform(1 - jitter, 1 + jitter, n)
+        spread = (
+            self.rng.exponential(size=n) if jitter is None else self.rng.uniform(1 - jitter, 1 + jitter, n)
+        )
         return np.cumsum(gap * spread)
 
     def machine_pace(self, n: int, fastest: float, slowest: float, longest: float) -> NDArray[np.float64]:

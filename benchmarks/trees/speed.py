@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,17 +22,18 @@ from tables import Table
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 BAG_SHARE = 0.632  # the distinct rows of a bootstrap, for those that sample without replacement
+RANGER_DENSE_TREES = 6  # a hundred would take ten minutes, so its times there are scaled up
 
 
 def _positive(model) -> Scorer:
     return lambda X: model.predict_proba(X)[:, 1]
 
 
-def fit_tocsin(train: Table, n_trees: int, threads: int) -> Scorer:
+def fit_tocsin(train: Table, n_trees: int, threads: int, **options: float) -> Scorer:
     from tocsin.trees import HellingerForestClassifier
 
     model = HellingerForestClassifier(n_trees, categorical_features=train.categorical, random_state=0)
-    return _positive(model.set_params(n_jobs=threads).fit(train.X, train.y))
+    return _positive(model.set_params(n_jobs=threads, **options).fit(train.X, train.y))
 
 
 def fit_scikit_learn(train: Table, n_trees: int, threads: int) -> Scorer:
@@ -53,7 +55,7 @@ def fit_lightgbm(train: Table, n_trees: int, threads: int) -> Scorer:
         "bagging_fraction": BAG_SHARE,
         "bagging_freq": 1,
         "feature_fraction_bynode": _feature_share(train),
-        "num_leaves": 1024,  # it needs a limit, and this one suffices for its AUC
+        "num_leaves": 4096,  # it needs a limit; more leaves gain AUC on the dense table, at a cost in time
         "min_data_in_leaf": 5,
         "num_threads": threads,
         "verbose": -1,
@@ -109,6 +111,7 @@ def fit_ydf(train: Table, n_trees: int, threads: int) -> Scorer:
 
 FITS = {
     "Tocsin": fit_tocsin,
+    "Tocsin-fifth": partial(fit_tocsin, max_samples=0.2),
     "LightGBM": fit_lightgbm,
     "XGBoost": fit_xgboost,
     "YDF": fit_ydf,
@@ -141,7 +144,7 @@ def _megabytes(field: str) -> float:
 
 def measure(forest: str, train: Table, held: np.ndarray, n_trees: int, threads: int) -> Result:
     fit = FITS[forest]
-    fit(Table(train.X[::50], train.y[::50], train.categorical), 2, threads)(train.X[::50])  # load and compile
+    fit(train.rows(slice(None, None, 50)), 2, threads)(train.X[::50])  # load and compile
     Path("/proc/self/clear_refs").write_text("5")  # start the peak afresh
     before, start = _megabytes("VmRSS"), time.perf_counter()
     score = fit(train, n_trees, threads)
@@ -167,21 +170,22 @@ def compare(name: str, forests: list[str], n_trees: int, threads: int) -> Iterat
     train, held = tables.large(name)
     first = None
     for forest in forests:
+        n_grown = min(n_trees, RANGER_DENSE_TREES) if (forest, name) == ("ranger", "dense") else n_trees
         if forest == "ranger":
-            result = measure_ranger(train, held.X, n_trees, threads)
+            result = measure_ranger(train, held.X, n_grown, threads)
+            result = Result(*(seconds * n_trees / n_grown for seconds in result[:3]), *result[3:])
         else:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 result = pool.apply(measure, (forest, train, held.X, n_trees, threads))
         first = first or result
         yield [
             name,
-            forest,
-            n_trees,
+            forest if n_grown == n_trees else f"{forest}, scaled from {n_grown} trees",
             f"{result.fit:.2f} ({result.fit / first.fit:.1f}x)",
             f"{result.batch * 1e3:.0f} ({result.batch / first.batch:.1f}x)",
             f"{result.single * 1e6:.0f}",
             "-" if math.isnan(result.megabytes) else f"{result.megabytes:.0f}",
-            f"{roc_auc_score(held.y, result.scores):.5f}",
+            f"{roc_auc_score(held.y, result.scores):.5f}" if n_grown == n_trees else "-",
         ]
 
 
@@ -193,7 +197,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     given = parser.parse_args()
     tables.print_table(
-        ["table", "forest", "trees", "fit, s", "predict, ms", "one row, µs", "fit's peak, MB", "AUC"],
+        ["table", "forest", "fit, s", "predict, ms", "one row, µs", "fit's peak, MB", "AUC"],
         (row for name in given.table for row in compare(name, given.forest, given.trees, given.threads)),
     )
 

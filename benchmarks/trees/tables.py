@@ -1,20 +1,25 @@
 """The tables that the tree benchmarks run on, and the way they print results."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import RepeatedStratifiedKFold
 
 DATA = Path(os.environ.get("TOCSIN_DATA", Path(__file__).parents[3] / "shared" / "data"))
+KDD_TRAIN = "kdd99/kddcup.data_10_percent.gz"
 
 
 class Table(NamedTuple):
     X: np.ndarray  # float32 (n_rows, n_features); text is coded in alphabetical order, NaN is missing
     y: np.ndarray  # 0 or 1
     categorical: list[int]
+
+    def rows(self, chosen: np.ndarray | slice) -> "Table":
+        return Table(self.X[chosen], self.y[chosen], self.categorical)
 
 
 def _coded(frame: pd.DataFrame, y: pd.Series) -> Table:
@@ -24,14 +29,16 @@ def _coded(frame: pd.DataFrame, y: pd.Series) -> Table:
     return Table(np.ascontiguousarray(frame.to_numpy(np.float32)), y.to_numpy(np.int64), categorical)
 
 
-def small_names(group: str) -> list[str]:
-    """Name the sets in the group "skewed" or "balanced"."""
-    return sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "skew" / group).glob("*.csv.gz"))
-
-
-def small(group: str, name: str) -> Table:
-    frame = pd.read_csv(DATA / "skew" / group / f"{name}.csv.gz")
-    return _coded(frame, frame.pop("label"))
+def small_sets(names: list[str] | None = None) -> dict[str, list[Table]]:
+    """Give the "skewed" and the "balanced" sets, or only those named."""
+    groups: dict[str, list[Table]] = {}
+    for path in sorted((DATA / "skew").glob("*/*.csv.gz"), reverse=True):
+        if not names or path.name.removesuffix(".csv.gz") in names:
+            frame = pd.read_csv(path)
+            groups.setdefault(path.parent.name, []).append(_coded(frame, frame.pop("label")))
+    if not groups:
+        raise SystemExit(f"no such sets under {DATA / 'skew'}: check the names and TOCSIN_DATA")
+    return groups
 
 
 def slammer() -> Table:
@@ -39,8 +46,10 @@ def slammer() -> Table:
     return _coded(frame.iloc[:, 4:41].copy(), frame[41] > 0)  # the first four columns are the clock
 
 
-def _connections(path: Path) -> Table:
-    frame = pd.read_csv(path, header=None)
+def connections(*names: str, shuffled: bool = False) -> Table:
+    """Read KDD-style files as one table, attack against normal."""
+    frame = pd.concat([pd.read_csv(DATA / name, header=None) for name in names])
+    frame = frame.sample(frac=1, random_state=0) if shuffled else frame
     return _coded(frame.iloc[:, :41].copy(), ~frame[41].str.startswith("normal"))
 
 
@@ -54,17 +63,23 @@ def _dense() -> Table:
 
 
 LARGE = {
-    "nsl-kdd": lambda: _connections(DATA / "nsl-kdd" / "KDDTrain+.txt.gz"),
-    "kdd99": lambda: _connections(DATA / "kdd99" / "kddcup.data_10_percent.gz"),
+    "nsl-kdd": lambda: connections("nsl-kdd/KDDTrain+.txt.gz"),
+    "kdd99": lambda: connections(KDD_TRAIN),
+    "kdd99-shuffled": lambda: connections(KDD_TRAIN, shuffled=True),
     "dense": _dense,
 }
 
 
 def large(name: str) -> tuple[Table, Table]:
     """Give a random four fifths of a large table for training, and the rest for scoring."""
-    X, y, categorical = LARGE[name]()
-    is_held = np.random.default_rng(0).permutation(len(y)) < len(y) // 5
-    return Table(X[~is_held], y[~is_held], categorical), Table(X[is_held], y[is_held], categorical)
+    table = LARGE[name]()
+    is_held = np.random.default_rng(0).permutation(len(table.y)) < len(table.y) // 5
+    return table.rows(~is_held), table.rows(is_held)
+
+
+def folds(y: np.ndarray, n_repeats: int = 5) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Give the training and scoring rows of repeated stratified halves: 5x2 folds by default."""
+    return RepeatedStratifiedKFold(n_splits=2, n_repeats=n_repeats, random_state=0).split(y, y)
 
 
 def print_table(header: list[str], rows: Iterable[list[object]]) -> None:

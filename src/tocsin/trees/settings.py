@@ -9,6 +9,7 @@ from tocsin.trees.splitting import Limits
 CRITERIA = ("hellinger", "entropy", "gini")  # in the order of the grower's constants
 
 _UNLIMITED = 2**31
+_FEWEST_VOTERS = 8
 _VOTERS_PER_LEAF_ROW = 32  # so that thinning a node hardly changes what min_samples_leaf allows
 
 
@@ -21,7 +22,7 @@ class TreeSettings:
     min_samples_leaf: int = 1
     max_depth: int | None = None
     smoothing: float = 1.0  # a node's probabilities count so many more rows like its parent's
-    split_samples: int | None = 512  # about so many rows of each class choose a split; None for all
+    split_samples: int | None = 512  # at most about so many rows of a class choose a split; None: all
 
     def limits(self, n_features: int) -> Limits:
         """Give the settings as the kernels read them, or raise ValueError."""
@@ -34,13 +35,17 @@ class TreeSettings:
             _UNLIMITED if value is None else as_count(name, value)
             for name, value in (("max_depth", self.max_depth), ("split_samples", self.split_samples))
         )
+        fewest_voters = max(_FEWEST_VOTERS, _VOTERS_PER_LEAF_ROW * (min_samples_leaf - 1))
+        if self.split_samples is None:
+            fewest_voters = _UNLIMITED
         named = {"sqrt": math.isqrt(n_features), "log2": max(1, n_features.bit_length() - 1)}
         return Limits(
             CRITERIA.index(self.criterion),
             named.get(str(self.max_features)) or as_part("max_features", self.max_features, n_features),
             min_samples_leaf,
             max_depth,
-            max(split_samples, _VOTERS_PER_LEAF_ROW * min_samples_leaf),
+            fewest_voters,
+            max(split_samples, fewest_voters),
         )
 
 

@@ -26,7 +26,8 @@ class Limits(NamedTuple):
     max_features: int
     min_samples_leaf: int
     max_depth: int
-    split_samples: int  # about so many rows of each class choose a node's split
+    fewest_voters: int  # bounds on about how many rows of each class choose a node's split
+    most_voters: int
 
 
 class Columns(NamedTuple):
@@ -80,19 +81,37 @@ def _random_below(state: Array, limit: int) -> int:
 
 
 @borrowing_step
+def _class_end(rows: Array, start: int, class_starts: Array) -> int:
+    """Give the position in `rows` after the run of one class that begins at `start`."""
+    label = 0
+    while class_starts[label + 1] <= rows[start]:
+        label += 1
+    stop, beyond = start + 1, len(rows)
+    while stop < beyond:
+        middle = (stop + beyond) >> 1
+        if rows[middle] < class_starts[label + 1]:
+            stop = middle + 1
+        else:
+            beyond = middle
+    return stop
+
+
+@borrowing_step
+def _count_minority(rows: Array, class_starts: Array) -> int:
+    """Count the rows outside the largest class."""
+    start = largest = 0
+    while start < len(rows):
+        stop = _class_end(rows, start, class_starts)
+        start, largest = stop, max(largest, stop - start)
+    return len(rows) - largest
+
+
+@borrowing_step
 def _choose_voters(rows: Array, columns: Columns, work: Work, n_wanted: int) -> tuple[int, int]:
     """Thin each large class of `rows` to voters that stand for it. Give the numbers of classes and voters."""
-    n_slots = n_voters = start = label = 0
+    n_slots = n_voters = start = 0
     while start < len(rows):
-        while columns.class_starts[label + 1] <= rows[start]:
-            label += 1
-        stop, beyond = start + 1, len(rows)
-        while stop < beyond:
-            middle = (stop + beyond) >> 1
-            if rows[middle] < columns.class_starts[label + 1]:
-                stop = middle + 1
-            else:
-                beyond = middle
+        stop = _class_end(rows, start, columns.class_starts)
         first_voter, total = n_voters, 0.0
         if stop - start < 2 * n_wanted:
             for row in rows[start:stop]:
@@ -306,14 +325,12 @@ def split_nodes(columns: Columns, limits: Limits, work: Work, nodes: Nodes) -> t
         rows = work.rows[start:stop]
         nodes.feature[node], nodes.left[node], nodes.subset[node] = LEAF, node, -1
         nodes.last_left_bin[node], nodes.missing_right[node] = 0, False
-        label = 0
-        while columns.class_starts[label + 1] <= rows[0]:
-            label += 1
-        is_pure = rows[-1] < columns.class_starts[label + 1]
-        if is_pure or depth >= limits.max_depth or len(rows) < 2 * limits.min_samples_leaf:
+        n_minority = _count_minority(rows, columns.class_starts)
+        if n_minority == 0 or depth >= limits.max_depth or len(rows) < 2 * limits.min_samples_leaf:
             continue
 
-        n_wanted = limits.split_samples
+        # Few rare rows face as few common ones. Otherwise every tree draws the same tight box round them.
+        n_wanted = min(max(n_minority, limits.fewest_voters), limits.most_voters)
         while True:
             n_slots, n_voters = _choose_voters(rows, columns, work, n_wanted)
             feature, n_occupied, cut, n_left, n_seen = _find_split(columns, work, limits, n_slots, n_constant)

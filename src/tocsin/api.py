@@ -2,25 +2,27 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import polars as pl
 
-from tocsin.core.defaults import BUDGET, DEMO_FOLDER
+from tocsin.core.defaults import DEMO_FOLDER
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike, check_output
 from tocsin.core.progress import showing_progress
 from tocsin.core.protocols import Kind
-from tocsin.core.schema import ORIGIN
+from tocsin.core.schema import CONNECTION_KIND, ORIGIN
 from tocsin.core.threads import thread_count
-from tocsin.detect.calibration import check_budget
+from tocsin.detect.calibration import Allowance
 from tocsin.detect.model import Model, load_model
 from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
 from tocsin.detect.timeline import Timeline
-from tocsin.detect.training import train_model
-from tocsin.kinds import new_kind
-from tocsin.members import MEMBERS, member_name
+from tocsin.detect.training import Choices, train_model
+from tocsin.kinds import kind_class
+from tocsin.members import member_name
 from tocsin.readers import ReadOptions, Sources, read_all, read_chunks
 from tocsin.report.tables import write_table
 
@@ -40,10 +42,25 @@ class Reading(TypedDict, total=False):
     input_format: str | None
 
 
+class Options(Reading, total=False):
+    local: str | Sequence[str]  # networks that are the user's own
+    seed: int
+    n_jobs: int | None
+    progress: bool | None  # None: if standard error is a terminal
+
+
+class Scanning(Options, total=False):
+    budget: float | None  # false incidents a day
+    false_alarm_rate: float | None  # in its place, for a table
+
+
+_NOT_FOR_READERS = Options.__optional_keys__ - Reading.__optional_keys__
+
+
 def read(sources: Sources, *, progress: bool | None = None, **reading: Unpack[Reading]) -> pl.DataFrame:
     """Read files, folders, globs or DataFrames as records, in input order."""
     with showing_progress(progress):
-        return read_all(sources, ReadOptions(**reading))[0].drop(ORIGIN.names())
+        return read_all(sources, ReadOptions(**reading, kind=None))[0].drop(ORIGIN.names())
 
 
 def convert(
@@ -52,7 +69,7 @@ def convert(
     """Write the records as .parquet, .csv or .jsonl, and give their number."""
     check_output(output, sources)
     with showing_progress(progress):
-        chunks = read_chunks(sources, ReadOptions(**reading), [])
+        chunks = read_chunks(sources, ReadOptions(**reading, kind=None), [])
         return write_table((chunk.drop(ORIGIN.names()) for chunk in chunks), output)
 
 
@@ -62,19 +79,15 @@ def train(
     *,
     labels: bool = True,
     method: str = "auto",
-    local: str | Sequence[str] = (),
-    seed: int = 0,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-    **reading: Unpack[Reading],
+    smote: bool = False,
+    **options: Unpack[Options],
 ) -> Model:
-    """Learn a network from its logs, and save the model to `output` if that is given."""
-    method, kind = member_name(method), _kind(None, local, seed, n_jobs)
+    """Learn a network from its logs, or a table from its labels. Save the model to `output` if that is given."""
+    choices = replace(_choices(method, options), use_labels=labels, smote=smote)
     if output is not None:
         check_output(output, sources)
-    with showing_progress(progress):
-        timeline = Timeline(sources, ReadOptions(**reading), kind)
-        model = train_model(timeline, kind, method, MEMBERS[method], labels, seed, n_jobs)
+    with showing_progress(options.get("progress")):
+        model = train_model(_timeline(sources, None, options), choices)
     if output is not None:
         model.save(output)
     return model
@@ -90,46 +103,27 @@ def show(model: Model | PathLike) -> str:
     return "\n".join(_opened(model).describe())
 
 
-def scan(
-    sources: Sources,
-    model: Model | PathLike | None = None,
-    *,
-    budget: float = BUDGET,
-    local: str | Sequence[str] = (),
-    seed: int = 0,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-    **reading: Unpack[Reading],
-) -> Scan:
-    """Find incidents, at `budget` false ones a day. Without a model, learn from the input itself."""
-    check_budget(budget)
+def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unpack[Scanning]) -> Scan:
+    """Find incidents. Without a model, learn from the input itself."""
+    allowance = Allowance(options.pop("budget", None), options.pop("false_alarm_rate", None))
     opened = None if model is None else _opened(model)
-    kind = _kind(opened, local, seed, n_jobs)
-    with showing_progress(progress):
-        timeline = Timeline(sources, ReadOptions(**reading), kind)
+    kind = kind_class(CONNECTION_KIND)() if opened is None else opened.kind
+    choices, allowed = _choices("auto", options), allowance.of(kind)
+    with showing_progress(options.get("progress")):
+        timeline = _timeline(sources, kind, options)
         if opened is None:
-            return scan_alone(timeline, kind, MEMBERS[member_name("auto")], budget, seed, n_jobs)
-        return scan_with_model(timeline, opened, kind, budget, n_jobs)
+            return scan_alone(timeline, choices, allowed)
+        return scan_with_model(timeline, opened, allowed, choices.n_jobs)
 
 
 def evaluate(
-    sources: Sources,
-    model: Model | PathLike | None = None,
-    *,
-    budget: float = BUDGET,
-    local: str | Sequence[str] = (),
-    seed: int = 0,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-    **reading: Unpack[Reading],
+    sources: Sources, model: Model | PathLike | None = None, **options: Unpack[Scanning]
 ) -> "Evaluation":
     """Scan labelled input, and set what was found against the labels."""
     from tocsin.detect.evaluation import evaluate_scan  # it needs scikit-learn, which a scan does not
 
     opened = None if model is None else _opened(model)
-    found = scan(
-        sources, opened, budget=budget, local=local, seed=seed, n_jobs=n_jobs, progress=progress, **reading
-    )
+    found = scan(sources, opened, **options)
     return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
 
 
@@ -160,10 +154,19 @@ def _opened(model: Model | PathLike) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
-def _kind(model: Model | None, local: str | Sequence[str], seed: int, n_jobs: int | None) -> Kind:
+def _choices(method: str, options: Options) -> Choices:
     """Check the settings before any long work."""
-    if seed < 0:
+    choices = Choices(member_name(method), options.get("seed", 0), options.get("n_jobs"))
+    if choices.seed < 0:
         raise TocsinError("--seed must not be negative")
-    thread_count(n_jobs)
+    thread_count(choices.n_jobs)
+    return choices
+
+
+def _timeline(sources: Sources, kind: Kind | None, options: Options) -> Timeline:
+    """Read the input as `kind`, or as whatever it is."""
+    local = options.get("local", ())
     settings = {"local": [local] if isinstance(local, str) else list(local)}
-    return new_kind(settings) if model is None else model.kind.configured(settings)
+    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
+    kind_named = cache(lambda name: (kind or kind_class(name)()).configured(settings))
+    return Timeline(sources, ReadOptions(**reading, kind=kind.name if kind else None), kind_named)

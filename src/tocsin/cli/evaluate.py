@@ -5,8 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import tocsin
-from tocsin.cli.options import Budget, ModelPath, Paths, learning, reading, sharing
-from tocsin.core.defaults import BUDGET
+from tocsin.cli.options import ModelPath, Paths, allowing, learning, reading, sharing
 
 
 class Format(StrEnum):
@@ -14,18 +13,17 @@ class Format(StrEnum):
     json = "json"
 
 
-@sharing(learning, reading)
+@sharing(allowing, learning, reading)
 def run(
     paths: Paths,
     model: ModelPath = None,
-    budget: Budget = BUDGET,
     form: Annotated[Format, Option("--format", help="How to print the figures.")] = Format.table,
     **options: Any,
 ) -> None:
     """Measure a scan against the labels in the logs."""
     from tocsin.report.terminal import print_evaluation
 
-    result = tocsin.evaluate(paths, model, budget=budget, **options)
+    result = tocsin.evaluate(paths, model, **options)
     if form is Format.json:
         print(json.dumps(result.to_dict(), indent=1))
     else:

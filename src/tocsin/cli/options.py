@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from tocsin.core.defaults import BUDGET, FALSE_ALARM_RATE
 from tocsin.core.errors import TocsinError
 
 Command = Callable[..., None]
@@ -32,7 +33,27 @@ ModelPath = Annotated[
         help="A model from `tocsin train`. Without one, learn from the input.",
     ),
 ]
-Budget = Annotated[float, Option(metavar="N", help="How many false incidents a day you will read.")]
+
+
+def _share(text: str) -> float:
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
+def allowing(
+    budget: Annotated[
+        float | None,
+        Option(metavar="N", help=f"False incidents a day that you will read.  [default: {BUDGET:g}]"),
+    ] = None,
+    false_alarm_rate: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            parser=_share,
+            help=f"For a table: the share of normal rows that may be flagged.  [default: {FALSE_ALARM_RATE:.0%}]",
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    return {"budget": budget, "false_alarm_rate": false_alarm_rate}
 
 
 def learning(

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import tocsin
-from tocsin.cli.options import Budget, ModelPath, Paths, learning, reading, sharing
-from tocsin.core.defaults import BUDGET
+from tocsin.cli.options import ModelPath, Paths, allowing, learning, reading, sharing
 from tocsin.core.files import check_output
 
 
@@ -18,11 +17,10 @@ class Format(StrEnum):
     csv = "csv"
 
 
-@sharing(learning, reading)
+@sharing(allowing, learning, reading)
 def run(
     paths: Paths,
     model: ModelPath = None,
-    budget: Budget = BUDGET,
     form: Annotated[Format, Option("--format", help="How to print the incidents.")] = Format.table,
     scores: Annotated[
         Path | None, Option(metavar="FILE", help="Write each record's score to a .csv or .parquet file.")
@@ -35,7 +33,7 @@ def run(
     if scores:
         tables.table_suffix(scores)
         check_output(scores, [*paths, model])
-    found = tocsin.scan(paths, model, budget=budget, **options)
+    found = tocsin.scan(paths, model, **options)
     if scores:
         tables.write_table([found.scores], scores)
     if form is Format.table:

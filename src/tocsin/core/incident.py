@@ -1,7 +1,7 @@
 """Incidents, and the scored rows that they are made from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -26,45 +26,48 @@ SCORED = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Incident:
     id: str
-    start: datetime
-    end: datetime
+    start: datetime | None  # None for a row of a table without times
+    end: datetime | None
     score: float
     priority: str
-    status: str
+    status: str = "closed"
     attack_type: str
     confidence: float
-    sources: list[str]  # the busiest first, capped
-    n_sources: int
-    targets: list[str]
-    n_targets: int
-    services: list[str]
-    n_services: int
+    sources: list[str] = field(default_factory=list)  # the busiest first, capped
+    n_sources: int = 0
+    targets: list[str] = field(default_factory=list)
+    n_targets: int = 0
+    services: list[str] = field(default_factory=list)
+    n_services: int = 0
     records: int
+    file: str  # where its first record is
+    row: int
     reasons: list[str]
 
     @property
     def who(self) -> str:
-        """The sources, in a few words."""
-        return listed(self.sources[:1], self.n_sources)
+        """The sources in a few words, or else the row."""
+        return listed(self.sources[:1], self.n_sources) or f"row {self.row} of {self.file}"
 
     @property
     def headline(self) -> str:
-        return f"{self.start:%Y-%m-%d %H:%M} {self.priority} {self.attack_type}: {self.who} {self.reasons[0]}"
+        when = f"{self.start:%Y-%m-%d %H:%M} " if self.start else ""
+        return f"{when}{self.priority} {self.attack_type}: {self.who} {self.reasons[0]}"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with times in ISO 8601."""
-        times = {name: getattr(self, name).strftime("%Y-%m-%dT%H:%M:%S.%fZ") for name in ("start", "end")}
-        return asdict(self) | times
+        times = {"start": self.start, "end": self.end}
+        return vars(self) | {name: f"{time:%Y-%m-%dT%H:%M:%S.%fZ}" for name, time in times.items() if time}
 
 
 @dataclass(frozen=True)
 class Findings:
     """Every candidate incident, before the budget is applied."""
 
-    # `candidate` (from 0, highest score first), `score`, `priority`, `attack_type`, `start`, `end`
+    # `candidate` (from 0, highest score first), `id`, `score`, `priority`, `attack_type`, `start`, `end`
     candidates: pl.DataFrame
     rows: pl.DataFrame  # `position`, `candidate`
     describe: Callable[[Sequence[int]], list[Incident]]

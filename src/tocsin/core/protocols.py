@@ -32,9 +32,12 @@ class Examples:
     types: NDArray[np.int32]  # 0 is normal; the rest index the detector's attack types, from 1
     weights: NDArray[np.float64]
     groups: NDArray[np.int64]  # rows of one group are one piece of evidence, and are held out together
+    categorical: Sequence[int] = ()
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
-        return Examples(self.features[rows], self.types[rows], self.weights[rows], self.groups[rows])
+        return Examples(
+            self.features[rows], self.types[rows], self.weights[rows], self.groups[rows], self.categorical
+        )
 
 
 class Explanation(NamedTuple):
@@ -81,11 +84,19 @@ class Kind(Protocol):
     def name(self) -> str: ...
 
     @property
+    def counts_days(self) -> bool:
+        """Whether rows are ordered by time and gathered into incidents, of which the user allows so many a day."""
+
+    @property
     def fields(self) -> frozenset[str]:
         """The evidence that the features use, named in words."""
 
     @property
     def feature_names(self) -> Sequence[str]: ...
+
+    @property
+    def categorical(self) -> Sequence[int]:
+        """The features whose values are codes, with no order."""
 
     @property
     def rehearsed_types(self) -> Sequence[str]: ...

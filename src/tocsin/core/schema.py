@@ -4,6 +4,9 @@ import polars as pl
 
 NORMAL = "normal"
 
+# The kinds of record. A table has its own columns, with `label` and, if it has times, `ts`.
+CONNECTION_KIND, TABLE_KIND = "connections", "tables"
+
 CONNECTIONS = pl.Schema(
     {
         "ts": pl.Datetime("us", "UTC"),  # when the connection began

@@ -1,7 +1,7 @@
 """Scores for training rows, each from members that never saw the row's behaviour."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.core import progress
+from tocsin.core.errors import InputError
 from tocsin.core.incident import Findings
 from tocsin.core.keys import combine
 from tocsin.core.protocols import Examples, Explanation, Features, Kind, Member, Scores
 from tocsin.detect.examples import FIRST_EPISODE
+from tocsin.detect.oversampling import with_invented
 from tocsin.detect.scoring import FLAG_SCORE, judge, score_rows
 from tocsin.detect.spool import Spool
 
@@ -30,15 +32,21 @@ class Recipe:
     types: Sequence[str]
     seed: int
     n_jobs: int | None
+    smote: bool = False
 
-    def fit(self, examples: Examples) -> Member:
-        return self.fit_each(examples, [np.ones(len(examples.types), np.bool_)], effort=1)[0]
+    def fit(self, examples: Examples, effort: float = 1) -> Member:
+        return self.fit_each(examples, [np.ones(len(examples.types), np.bool_)], effort)[0]
 
     def fit_each(
         self, examples: Examples, selections: Sequence[NDArray[np.bool_]], effort: float
     ) -> list[Member]:
         with progress.step("Learning", None):
-            return self.member.fit(examples, selections, len(self.types), effort, self.seed, self.n_jobs)
+            if not self.smote:
+                return self.member.fit(examples, selections, len(self.types), effort, self.seed, self.n_jobs)
+            plain = replace(self, smote=False)
+            return [
+                plain.fit(with_invented(examples[selected], self.seed), effort) for selected in selections
+            ]
 
 
 @dataclass(frozen=True)
@@ -55,16 +63,21 @@ def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe)
     """Deal the groups into folds, fit a member without each fold, and let it score that fold of `rows`."""
     # Episodes are never scored, so every member may learn from all of them.
     is_real = examples.groups < FIRST_EPISODE
-    parts = list(np.ndindex(N_DEALS, N_FOLDS))
+    n_deals = 1 if recipe.smote else N_DEALS  # SMOTE is slow, and runs once for each member
+    parts = list(np.ndindex(n_deals, N_FOLDS))
     selections = [~is_real | (_folds(examples.groups, deal) != fold) for deal, fold in parts]
-    members = recipe.fit_each(examples, selections, effort=1 / N_DEALS)
+    if not all(selected.any() for selected in selections):
+        raise InputError("there are too few distinct labelled rows to learn from some and check on the rest")
+    members = recipe.fit_each(examples, selections, effort=1 / n_deals)
 
     def score(groups: NDArray[np.int64], features: Features) -> Scores:
         scores = np.zeros(len(groups), np.float32)
         for (deal, fold), member in zip(parts, members, strict=True):
             is_held = _folds(groups, deal) == fold
-            scores[is_held] += member.score(features[is_held], recipe.n_jobs) / N_DEALS
+            scores[is_held] += member.score(features[is_held], recipe.n_jobs) / n_deals
         return scores
+
+    above = FLAG_SCORE if kind.counts_days else np.inf  # single rows are calibrated without being explained
 
     def judge_chunk(chunk: pl.DataFrame, features: Features) -> pl.DataFrame:
         groups = chunk["group"].to_numpy()
@@ -78,11 +91,12 @@ def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe)
             order = np.argsort(np.argsort(folds, kind="stable"))
             return Explanation(*(np.concatenate(arrays)[order] for arrays in zip(*answers, strict=True)))
 
-        return judge(features, score(groups, features), explain, recipe.types)
+        return judge(features, score(groups, features), explain, recipe.types, above)
 
     normal_rows = np.flatnonzero(is_real & (examples.types == 0))
     normal = examples[normal_rows[:: 1 + len(normal_rows) // _ROWS_FOR_NORMS]]
-    normal = normal[score(normal.groups, normal.features) < FLAG_SCORE]
+    if kind.rehearsed_types:  # such rows may only be presumed normal
+        normal = normal[score(normal.groups, normal.features) < FLAG_SCORE]
     kind = kind.with_norms(normal.features, normal.weights)
     return HeldOut(kind, score_rows(kind, [rows], len(rows), judge_chunk))
 

@@ -27,19 +27,20 @@ class AttackResult:
     found: bool
     incidents: int  # one is right
     delay_seconds: float | None  # from its first row to the first that raised the alarm
-    reported_as: str | None
+    reported_as: str | None  # the commonest type given to its rows
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Figures that the labels cannot give, such as AP without any attack, are None."""
+    """Figures that the input cannot give, such as AP without any attack or days in a table, are None."""
 
     rows: int
     unlabelled_rows: int
-    days: float
-    budget: float
+    days: float | None
+    budget: float | None
     has_baseline: bool
     accuracy: float
+    false_alarm_rate: float | None  # the share of normal rows with an alert
     class_averaged_accuracy: float
     average_precision: float | None
     auc: float | None
@@ -49,7 +50,7 @@ class Evaluation:
     true_incidents: int
     false_incidents: int
     unlabelled_incidents: int
-    false_incidents_per_day: float
+    false_incidents_per_day: float | None
     incidents_per_attack: float | None
     median_delay_seconds: float | None
     attacks: Sequence[AttackResult]
@@ -70,6 +71,8 @@ def evaluate_scan(scan: Scan, known_types: Collection[str]) -> Evaluation:
     )
     found = [attack for attack in attacks if attack.found]
 
+    delays = [attack.delay_seconds for attack in found if attack.delay_seconds is not None]
+
     truth, alert = rows["is_attack"].to_numpy(), rows["alert"].to_numpy()
     classes = {NORMAL: alert[~truth], "attack": alert[truth]}
     confusion = {
@@ -84,6 +87,7 @@ def evaluate_scan(scan: Scan, known_types: Collection[str]) -> Evaluation:
         budget=scan.budget,
         has_baseline=scan.has_baseline,
         accuracy=float((truth == alert).mean()),
+        false_alarm_rate=float(classes[NORMAL].mean()) if len(classes[NORMAL]) else None,
         class_averaged_accuracy=statistics.mean(
             confusion[name][name] / len(said) for name, said in classes.items() if len(said)
         ),
@@ -101,11 +105,9 @@ def evaluate_scan(scan: Scan, known_types: Collection[str]) -> Evaluation:
         true_incidents=n_true,
         false_incidents=len(incidents) - n_true,
         unlabelled_incidents=len(scan) - len(incidents),
-        false_incidents_per_day=(len(incidents) - n_true) / scan.days,
+        false_incidents_per_day=(len(incidents) - n_true) / scan.days if scan.days else None,
         incidents_per_attack=statistics.mean(attack.incidents for attack in found) if found else None,
-        median_delay_seconds=statistics.median(attack.delay_seconds or 0 for attack in found)
-        if found
-        else None,
+        median_delay_seconds=statistics.median(delays) if delays else None,
         attacks=attacks,
     )
 

@@ -37,14 +37,26 @@ class Sample:
         """Each of `real` has a `group`, and is `taken_for` a class, or for null if it is not to be learnt."""
         sampled = real.select("taken_for", "group", weight=_weights())[self.rows["position"]]
         rows = self.rows.hstack(sampled).select(
-            pl.coalesce("taken_for", "label").cast(pl.Enum([NORMAL, *types])).to_physical().cast(pl.Int32),
+            _numbered(pl.coalesce("taken_for", "label"), types),
             pl.col("weight").fill_null(1) * pl.col("stands_for"),
             pl.coalesce("group", pl.col("episode") + FIRST_EPISODE),
         )
         is_kept = rows["weight"] > 0
-        return Examples(
-            self.features[is_kept.to_numpy()], *(column.to_numpy() for column in rows.filter(is_kept))
-        )
+        classes, weights, groups = (column.to_numpy() for column in rows.filter(is_kept))
+        return Examples(self.features[is_kept.to_numpy()], classes, weights, groups)
+
+
+def labelled_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str]) -> Examples:
+    """Every labelled row as it is, for a kind with nothing to rehearse."""
+    features = np.concatenate([features for _, features in with_features(kind, [rows])])
+    is_known = rows["taken_for"].is_not_null()
+    classes, groups = rows.filter(is_known).select(_numbered(pl.col("taken_for"), types), "group")
+    known = features[is_known.to_numpy()]
+    return Examples(known, classes.to_numpy(), np.ones(len(known)), groups.to_numpy(), kind.categorical)
+
+
+def _numbered(label: pl.Expr, types: Sequence[str]) -> pl.Expr:
+    return label.cast(pl.Enum([NORMAL, *types])).to_physical().cast(pl.Int32)
 
 
 def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sample:

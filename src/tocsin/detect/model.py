@@ -16,6 +16,7 @@ from tocsin.kinds import kind_class
 from tocsin.members import MEMBERS
 
 _SHOWN_BUDGETS = (1, 10, 100)
+_SHOWN_RATES = (0.001, 0.01, 0.05)
 _SHOWN_SUSPECTS = 10
 
 
@@ -25,9 +26,10 @@ class Training:
 
     n_files: int
     n_rows: int
-    start: str
-    end: str
+    start: str | None
+    end: str | None
     seed: int
+    smote: bool
     labelled: Mapping[str, int]  # rows of each attack type
     suspects: Sequence[str]  # incidents that were not learnt as normal
 
@@ -57,23 +59,30 @@ class Model:
         write_model_file(path, header, arrays | {"calibration": self.calibration.scores})
 
     def describe(self) -> list[str]:
-        training = self.training
+        training, days, threshold = self.training, self.calibration.days, self.calibration.threshold
         labelled = [f"{name} ({count:,})" for name, count in training.labelled.items()]
-        thresholds = (f"{self.calibration.threshold(budget):.2f} at {budget}" for budget in _SHOWN_BUDGETS)
-        lines = [
-            f"A model of {self.kind.name}, from {counted(training.n_rows, 'row')} in "
-            f"{counted(training.n_files, 'file')}",
-            f"Period: {training.start} to {training.end} UTC, "
-            f"covering {lasting(self.calibration.days * 86_400)}",
+        size = f"{counted(training.n_rows, 'row')} in {counted(training.n_files, 'file')}"
+        lines = [f"A model of {self.kind.name}, from {size}"]
+        if training.start:
+            covering = "" if days is None else f", covering {lasting(days * 86_400)}"
+            lines.append(f"Period: {training.start} to {training.end} UTC{covering}")
+        lines += [
             *self.kind.describe(),
-            f"Method: {self.member.describe()}; "
-            f"{len(self.kind.feature_names)} features; seed {training.seed}",
-            f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types)}",
+            f"Method: {self.member.describe()}; {counted(len(self.kind.feature_names), 'feature')}; "
+            f"{'SMOTE; ' * training.smote}seed {training.seed}",
             f"Labelled attacks: {listed(labelled, len(labelled)) or 'none'}",
-            f"Score to exceed, by false incidents a day: {', '.join(thresholds)}",
-            f"Suspect, so not learnt as normal: {counted(len(training.suspects), 'incident')}",
         ]
-        return lines + [f"  {suspect}" for suspect in training.suspects[:_SHOWN_SUSPECTS]]
+        if days is None:
+            needed = ", ".join(f"{threshold(rate):.3f} at {rate:.1%}" for rate in _SHOWN_RATES)
+            return [*lines, f"Score to exceed, by false-alarm rate: {needed}"]
+        needed = ", ".join(f"{threshold(budget):.2f} at {budget}" for budget in _SHOWN_BUDGETS)
+        return [
+            *lines,
+            f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types)}",
+            f"Score to exceed, by false incidents a day: {needed}",
+            f"Suspect, so not learnt as normal: {counted(len(training.suspects), 'incident')}",
+            *(f"  {suspect}" for suspect in training.suspects[:_SHOWN_SUSPECTS]),
+        ]
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())
@@ -95,5 +104,7 @@ def _assemble(header: Mapping[str, Any], arrays: Arrays) -> Model:
     member = MEMBERS[header["method"]].from_arrays(
         under("member", arrays), len(kind.feature_names), len(types)
     )
-    calibration = Calibration(arrays["calibration"].astype(np.float64).ravel(), float(header["days"]))
+    calibration = Calibration(
+        arrays["calibration"].astype(np.float64).ravel(), float(header["days"]) if kind.counts_days else None
+    )
     return Model(kind, header["method"], member, types, calibration, Training(**header["training"]))

@@ -2,88 +2,103 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from tocsin.core.errors import InputError
 from tocsin.core.incident import ACT, Findings, Incident
-from tocsin.core.protocols import Kind, Member
 from tocsin.core.words import counted, lasting
 from tocsin.detect.calibration import LEAST_SCORE, longest_list
 from tocsin.detect.model import Model
-from tocsin.detect.scoring import judge_with, score_rows
+from tocsin.detect.scoring import FLAG_SCORE, judge_with, score_rows
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import Timeline
-from tocsin.detect.training import learn_from_itself
+from tocsin.detect.training import Choices, learn_from_itself
 from tocsin.readers import FileReport
 
 log = logging.getLogger("tocsin")
 
 _INCIDENT_SHARE = 0.5  # of a row's final score: hindsight lifts a scan's first rows, and sinks stray ones
+_SHOWN_INCIDENTS = 30
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Scan:
     """What a scan found. Iterating gives the incidents, highest score first."""
 
-    incidents: list[Incident]
-    background: Sequence[str]  # lines for what is too common to list
-    budget: float
-    threshold: float | None  # None where there was no baseline to calibrate on
     n_rows: int
-    days: float
+    days: float | None  # None for a table, as is `budget`
+    budget: float | None
+    false_alarm_rate: float | None  # for a table only
+    threshold: float | None  # None where there was no baseline to calibrate on
     files: Sequence[FileReport]
-    _scored: Spool = field(compare=False)
-    _findings: Findings = field(compare=False)
-    _reported: Sequence[int] = field(compare=False)
+    _scored: Spool
+    _findings: Findings
+    _listed: pl.DataFrame  # of the findings' candidates
 
     @property
     def has_baseline(self) -> bool:
         return self.threshold is not None
 
+    @property
+    def background(self) -> Sequence[str]:
+        """Lines for what is too common to list."""
+        return self._findings.background
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        return self.worst(len(self))
+
+    def worst(self, n: int) -> list[Incident]:
+        """The first `n` incidents, without the work of describing the rest."""
+        return self._findings.describe(self._listed["candidate"].head(n).to_list())
+
     @cached_property
     def scores(self) -> pl.DataFrame:
         """A row for each record, in input order: file, row, score, alert, incident, attack_type."""
-        paths = pl.Series([report.path for report in self.files])
-        rows = self.judged_rows().sort("file", "row").collect()
-        return rows.with_columns(file=paths.gather(rows["file"]))
+        rows = self.judged_rows("path").sort("file", "row")
+        return rows.with_columns(file=pl.col("path").cast(pl.String)).drop("path").collect()
 
     def judged_rows(self, *more: str) -> pl.LazyFrame:
-        """The columns of `scores` in time order, with `file` as an index into `files`."""
-        named = pl.DataFrame(
-            {"candidate": self._reported, "incident": [incident.id for incident in self.incidents]},
-            {"candidate": pl.UInt32, "incident": pl.String},
+        """The columns of `scores` in the order of scoring, with `file` as an index into `files`."""
+        whole = self._findings.rows.join(self._findings.candidates, on="candidate").select(
+            "position",
+            "id",
+            "attack_type",
+            whole="score",
+            alert=pl.col("candidate").is_in(self._listed["candidate"].implode()),
         )
-        candidates = self._findings.candidates.join(named, on="candidate", how="left")
-        alert = pl.col("incident").is_not_null()
+        score = pl.col("score").cast(pl.Float64)
+        if self.days is not None:
+            score = score * (1 - _INCIDENT_SHARE) + pl.col("whole").fill_null(0) * _INCIDENT_SHARE
         return (
             self._scored.lazy()
-            .join(self._findings.rows.lazy(), on="position", how="left", maintain_order="left")
-            .join(candidates.lazy(), on="candidate", how="left", suffix="_whole", maintain_order="left")
+            .join(whole.lazy(), on="position", how="left", maintain_order="left")
             .select(
                 "file",
                 "row",
-                (
-                    pl.col("score") * (1 - _INCIDENT_SHARE)
-                    + pl.col("score_whole").fill_null(0) * _INCIDENT_SHARE
-                ).round(6),
-                alert.alias("alert"),
-                "incident",
-                pl.when(alert).then("attack_type"),
+                score.round(6),
+                pl.col("alert").fill_null(False),
+                pl.when("alert").then("id").alias("incident"),
+                pl.when("alert").then("attack_type"),
                 *more,
             )
         )
 
     def summary(self) -> list[str]:
         """The answer in a line, and what the budget meant."""
-        n_act = sum(incident.priority == ACT for incident in self.incidents)
-        found = (
-            f"{counted(len(self.incidents), 'incident')} ({n_act:,} to act on)"
-            if self.incidents
-            else "No incident"
+        found, records = (
+            counted(len(self), "incident") if len(self) else "No incident",
+            counted(self.n_rows, "record"),
         )
-        lines = [f"{found} in {counted(self.n_rows, 'record')} over {lasting(self.days * 86_400)}."]
+        if self.days is None:
+            return [
+                f"{found} in {records}, at a false-alarm rate of {100 * (self.false_alarm_rate or 0):g}%."
+            ]
+        to_act = f" ({(self._listed['priority'] == ACT).sum():,} to act on)" if len(self) else ""
+        lines = [f"{found}{to_act} in {records} over {lasting(self.days * 86_400)}."]
         if not self.has_baseline:
             lines.append(
                 "No baseline: the log was judged against itself, so the false-alarm rate is unknown and the "
@@ -95,30 +110,32 @@ class Scan:
         return iter(self.incidents)
 
     def __len__(self) -> int:
-        return len(self.incidents)
+        return len(self._listed)
 
     def __repr__(self) -> str:
-        return "\n".join([*self.summary(), *(incident.headline for incident in self), *self.background])
+        headlines = (incident.headline for incident in self.worst(_SHOWN_INCIDENTS))
+        return "\n".join([*self.summary(), *headlines, *self.background])
 
 
-def scan_with_model(timeline: Timeline, model: Model, kind: Kind, budget: float, n_jobs: int | None) -> Scan:
-    """`kind` is the model's, under any settings that the user gave anew."""
+def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: int | None) -> Scan:
+    kind = timeline.kind  # the model's, under any settings that the user gave anew
     if lack := timeline.describe_lack(kind.fields):
+        if not kind.rehearsed_types:
+            raise InputError(f"{lack}, which the model relies on. Train one without, using --ignore.")
         log.warning(
             f"{lack}, which the model relies on. Its scores would mislead, so the input is judged against "
             "itself instead. For a baseline, train a model on input like this."
         )
-        return scan_alone(timeline, kind, type(model.member), budget, model.training.seed, n_jobs)
-    judge = judge_with(model.member, model.types, n_jobs)
+        return scan_alone(timeline, Choices(model.method, model.training.seed, n_jobs), allowed)
+    threshold = model.calibration.threshold(allowed)
+    judge = judge_with(model.member, model.types, n_jobs, FLAG_SCORE if kind.counts_days else threshold)
     scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge)
-    threshold = model.calibration.threshold(budget)
-    return _report(timeline, scored, kind.find(scored.lazy()), pl.col("score") > threshold, budget, threshold)
+    is_listed = pl.col("score") > threshold if kind.counts_days else pl.lit(True)
+    return _report(timeline, scored, kind.find(scored.lazy()), is_listed, allowed, threshold)
 
 
-def scan_alone(
-    timeline: Timeline, kind: Kind, member: type[Member], budget: float, seed: int, n_jobs: int | None
-) -> Scan:
-    held_out = learn_from_itself(timeline, kind, member, seed, n_jobs)
+def scan_alone(timeline: Timeline, choices: Choices, budget: float) -> Scan:
+    held_out = learn_from_itself(timeline, choices)
     is_listed = (pl.col("candidate") < longest_list(budget, timeline.days)) & (pl.col("score") > LEAST_SCORE)
     return _report(timeline, held_out.scored, held_out.findings, is_listed, budget, None)
 
@@ -128,20 +145,12 @@ def _report(
     scored: Spool,
     findings: Findings,
     is_listed: pl.Expr,
-    budget: float,
+    allowed: float,
     threshold: float | None,
 ) -> Scan:
     # No budget hides what would be alarming on any network.
-    reported = findings.candidates.filter(is_listed | (pl.col("priority") == ACT))["candidate"].to_list()
-    return Scan(
-        findings.describe(reported),
-        findings.background,
-        budget,
-        threshold,
-        timeline.n_rows,
-        timeline.days,
-        timeline.reports,
-        scored,
-        findings,
-        reported,
+    listed = findings.candidates.filter(is_listed | (pl.col("priority") == ACT))
+    days, budget, rate = (
+        (timeline.days, allowed, None) if timeline.kind.counts_days else (None, None, allowed)
     )
+    return Scan(timeline.n_rows, days, budget, rate, threshold, timeline.reports, scored, findings, listed)

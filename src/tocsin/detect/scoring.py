@@ -24,8 +24,10 @@ def judge(
     scores: Scores,
     explain: Callable[[NDArray[np.intp]], Explanation],
     types: Sequence[str],
+    above: float,
 ) -> pl.DataFrame:
-    flagged = np.flatnonzero(scores >= FLAG_SCORE)
+    """Flag and explain the rows that score `above`."""
+    flagged = np.flatnonzero(scores > above)
     explained = explain(flagged)
     details = pl.DataFrame(
         {
@@ -41,10 +43,12 @@ def judge(
     return columns.select(pl.col(name).cast(dtype) for name, dtype in SCORED.items() if name != "position")
 
 
-def judge_with(member: Member, types: Sequence[str], n_jobs: int | None) -> Judge:
+def judge_with(member: Member, types: Sequence[str], n_jobs: int | None, above: float = FLAG_SCORE) -> Judge:
     def judge_chunk(chunk: pl.DataFrame, features: Features) -> pl.DataFrame:
         scores = member.score(features, n_jobs)
-        return judge(features, scores, lambda flagged: member.explain(features[flagged], n_jobs), types)
+        return judge(
+            features, scores, lambda flagged: member.explain(features[flagged], n_jobs), types, above
+        )
 
     return judge_chunk
 

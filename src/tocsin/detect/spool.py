@@ -4,12 +4,14 @@ import tempfile
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 import polars as pl
 
 MAX_ROWS_IN_MEMORY = 8_000_000
 _SAMPLING_STEP = 64
+_JOINED: Final = "diagonal_relaxed"  # tables need not all have the same columns
 _LIMITS = np.iinfo(np.int64)
 
 
@@ -28,13 +30,19 @@ class Spool:
         if sum(map(len, self._held)) > MAX_ROWS_IN_MEMORY:
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tocsin-")
             self._files.append(Path(self._folder.name, f"{len(self._files)}.parquet"))
-            pl.concat(self._held).write_parquet(self._files[-1], compression="lz4")
+            pl.concat(self._held, how=_JOINED).write_parquet(self._files[-1], compression="lz4")
             self._held = []
 
     def lazy(self) -> pl.LazyFrame:
         """The rows so far. It can be collected for as long as the spool lives."""
-        parts = [pl.scan_parquet(self._files, glob=False)] if self._files else []
-        return pl.concat([*parts, *([pl.concat(self._held, rechunk=False).lazy()] if self._held else [])])
+        parts = [pl.scan_parquet(path, glob=False) for path in self._files]
+        held = [pl.concat(self._held, how=_JOINED, rechunk=False).lazy()] if self._held else []
+        return pl.concat([*parts, *held], how=_JOINED)
+
+    def in_order(self) -> Iterator[pl.DataFrame]:
+        """The rows as they came, in pieces that fit in memory."""
+        for start in range(0, self.n_rows, MAX_ROWS_IN_MEMORY):
+            yield self.lazy().slice(start, MAX_ROWS_IN_MEMORY).collect()
 
     def sorted_by(self, column: str) -> Iterator[pl.DataFrame]:
         """The rows in pieces that fit in memory. Ties keep the order in which they came."""

@@ -1,13 +1,15 @@
 """The one stage that puts input in order: by time, then file and row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from tocsin.core.errors import InputError
 from tocsin.core.protocols import Kind
 from tocsin.core.schema import ORIGIN
+from tocsin.core.words import listed
 from tocsin.detect.spool import Spool
 from tocsin.readers import FileReport, ReadOptions, Sources, read_chunks
 
@@ -21,14 +23,21 @@ def in_chunks(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 class Timeline:
-    """Encoded records with their `file`, `row` and `label`."""
+    """Encoded records with their `file`, `path`, `row` and `label`."""
 
-    def __init__(self, sources: Sources, options: ReadOptions, kind: Kind) -> None:
+    def __init__(self, sources: Sources, options: ReadOptions, kind_named: Callable[[str], Kind]) -> None:
         self.reports: list[FileReport] = []
         self._spool = Spool()
         for records in read_chunks(sources, options, self.reports):
-            self._spool.append(kind.encode(records).hstack(records.select(*ORIGIN, "label")))
-        self.fields_by_file = kind.fields_by_file(self._spool.lazy())
+            report = self.reports[-1]
+            self.kind = kind_named(report.kind)
+            try:
+                encoded = self.kind.encode(records)
+            except InputError as error:
+                raise InputError(f"{report.path}: {error}") from error
+            origin = records.select(*ORIGIN, "label", path=pl.lit(report.path, pl.Categorical))
+            self._spool.append(encoded.hstack(origin))
+        self.fields_by_file = self.kind.fields_by_file(self._spool.lazy())
 
     @property
     def n_rows(self) -> int:
@@ -40,7 +49,7 @@ class Timeline:
 
     @cached_property
     def days(self) -> float:
-        """The time that the records cover."""
+        """The time that the records cover, for a kind that counts days."""
         minute = pl.col("ts").dt.epoch("s") // 60
         minutes = self._spool.lazy().select(minute.unique().sort()).collect().to_series().to_numpy()
         lulls = np.diff(minutes)
@@ -49,7 +58,7 @@ class Timeline:
     def pieces(self, kind: Kind) -> Iterator[pl.DataFrame]:
         """The rows in order, numbered by `position`, with only the evidence that `kind` uses."""
         n_before = 0
-        for piece in self._spool.sorted_by("ts"):
+        for piece in self._spool.sorted_by("ts") if kind.counts_days else self._spool.in_order():
             yield kind.prepare(piece).with_columns(position=pl.int_range(n_before, n_before + len(piece)))
             n_before += len(piece)
 
@@ -62,4 +71,4 @@ class Timeline:
             return None
         file, missing = next(iter(lacking.items()))
         others = f" (as do {len(lacking) - 1:,} more files)" if len(lacking) > 1 else ""
-        return f"{self.reports[file].path} lacks {', '.join(sorted(missing))}{others}"
+        return f"{self.reports[file].path} lacks {listed(sorted(missing)[:7], len(missing))}{others}"

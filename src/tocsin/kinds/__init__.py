@@ -1,18 +1,14 @@
-"""The kinds of record, by the name that model files use."""
+"""The kinds of record, by the name that readers and model files use."""
 
-from collections.abc import Mapping
-from typing import Any
+from importlib import import_module
 
 from tocsin.core.protocols import Kind
+from tocsin.core.schema import CONNECTION_KIND, TABLE_KIND
+
+_CLASSES = {CONNECTION_KIND: "Connections", TABLE_KIND: "Tables"}
 
 
 def kind_class(name: str) -> type[Kind]:
-    from tocsin.kinds.connections.kind import Connections
-
-    kinds: dict[str, type[Kind]] = {"connections": Connections}
-    return kinds[name]
-
-
-def new_kind(settings: Mapping[str, Any]) -> Kind:
-    """The kind for the records that the readers give, with nothing learnt."""
-    return kind_class("connections")().configured(settings)
+    class_name = _CLASSES[name]
+    found: type[Kind] = getattr(import_module(f"tocsin.kinds.{name}.kind"), class_name)
+    return found

@@ -2,9 +2,10 @@
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.protocols import Member
+from tocsin.members.bites import BitesMember
 from tocsin.members.forest import ForestMember
 
-MEMBERS: dict[str, type[Member]] = {"forest": ForestMember}
+MEMBERS: dict[str, type[Member]] = {"forest": ForestMember, "bites": BitesMember}
 _DEFAULT = "forest"
 
 

@@ -2,25 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.core.protocols import Arrays, Examples, Explanation, Features, Scores, prefixed, under
 from tocsin.core.threads import map_threads
-from tocsin.trees.forest import Forest, grow_forest
+from tocsin.trees.forest import Forest
 from tocsin.trees.grower import grow_tree
 from tocsin.trees.settings import TreeSettings
 from tocsin.trees.table import bin_table
 
 _SCORING_TREES = 48
 _NAMING_TREES = 16
+_MANY_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class ForestMember:
+    title: ClassVar[str] = "Hellinger forest"
+
     scorer: Forest
     namer: Forest
 
@@ -35,33 +38,54 @@ class ForestMember:
         n_jobs: int | None,
     ) -> list[Self]:
         attacks = examples[examples.types > 0]
-        namer = grow_forest(
-            attacks.features,
-            attacks.types - 1,
-            attacks.weights,
-            n_classes=n_types,
-            n_trees=_NAMING_TREES,
-            min_samples_leaf=3,
-            max_samples=0.5,
-            seed=seed,
+        everything = np.ones(len(attacks.types), np.bool_)
+        (namer,) = cls.grow(
+            replace(attacks, types=attacks.types - 1), [everything], n_types, _NAMING_TREES, seed, n_jobs
+        )
+        binary = replace(examples, types=np.minimum(examples.types, 1))
+        scorers = cls.grow(binary, selections, 2, math.ceil(_SCORING_TREES * effort), seed, n_jobs)
+        return [cls(scorer, namer) for scorer in scorers]
+
+    @staticmethod
+    def grow(
+        examples: Examples,
+        selections: Sequence[NDArray[np.bool_]],
+        n_classes: int,
+        n_trees: int,
+        seed: int,
+        n_jobs: int | None,
+    ) -> list[Forest]:
+        """A forest for each selection. They share one binning, which costs more than a few trees."""
+        table = bin_table(
+            examples.features,
+            examples.types,
+            examples.weights,
+            n_classes=n_classes,
+            categorical=examples.categorical,
             n_jobs=n_jobs,
         )
-        table = bin_table(
-            examples.features, np.minimum(examples.types, 1), examples.weights, n_classes=2, n_jobs=n_jobs
-        )
-        limits = TreeSettings(min_samples_leaf=3).limits(examples.features.shape[1])
+        # Among many rows a leaf of one is noise, and among few it is all the evidence that there is.
+        is_large = len(examples.types) >= _MANY_ROWS
+        settings = TreeSettings(min_samples_leaf=3 if is_large else 1)
+        limits = settings.limits(examples.features.shape[1])
 
         def grow_on(index: int) -> Forest:
             selected = selections[index][table.source_rows]
 
-            def grow(tree: int) -> Forest:
+            def grow_one(tree: int) -> Forest:
                 random = np.random.default_rng([seed, index, tree])
-                draws = (random.random(len(selected), np.float32) < 0.4) & selected
-                return grow_tree(table, draws.astype(np.float32), limits, 1.0, int(random.integers(2**63)))
+                draws = (random.random(len(selected), np.float32) < (0.4 if is_large else 0.65)) & selected
+                return grow_tree(
+                    table,
+                    draws if draws.any() else selected,
+                    limits,
+                    settings.smoothing,
+                    int(random.integers(2**63)),
+                )
 
-            return Forest.concatenate(map_threads(grow, range(math.ceil(_SCORING_TREES * effort)), n_jobs))
+            return Forest.concatenate(map_threads(grow_one, range(n_trees), n_jobs))
 
-        return [cls(grow_on(index), namer) for index in range(len(selections))]
+        return [grow_on(index) for index in range(len(selections))]
 
     def score(self, features: Features, n_jobs: int | None) -> Scores:
         return self.scorer.probabilities(features, n_jobs)[:, 1].astype(np.float32)
@@ -74,7 +98,7 @@ class ForestMember:
         )
 
     def describe(self) -> str:
-        return f"Hellinger forest: {self.scorer.n_trees} trees score, {self.namer.n_trees} name the attack"
+        return f"{self.title}: {self.scorer.n_trees} trees score, {self.namer.n_trees} name the attack"
 
     def to_arrays(self) -> Arrays:
         return prefixed("scorer", self.scorer.to_arrays()) | prefixed("namer", self.namer.to_arrays())

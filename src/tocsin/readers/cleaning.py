@@ -96,14 +96,27 @@ def _parse_fields(raw: pl.DataFrame, times: TimeParser, context: FileContext) ->
     if "proto" in wanted:
         fields["proto"] = parse_protocols(columns["proto"], columns.get("ip_proto"))
     if "label" in wanted:
-        # To Zeek a dash is an unset field. In other tables it says that there was no attack.
-        normal = [*context.options.normal, *([] if context.is_from_zeek else ["-"])]
-        fields["label"] = parse_labels(columns["label"], columns.get("label_detail"), normal)
+        fields["label"] = parse_label_columns(raw, context)
     for role in fields:
         if role not in (*REQUIRED, "label") and fields[role].null_count() > columns[role].null_count():
             is_lost = fields[role].is_null() & is_set(columns[role]) & _is_whole(fields, raw)
-            _count(context.report.unreadable, role, raw.filter(is_lost), example=role)
+            count_rows(context.report.unreadable, role, raw.filter(is_lost), example=role)
     return fields
+
+
+def parse_label_columns(raw: pl.DataFrame, context: FileContext) -> pl.Series:
+    # To Zeek a dash is an unset field. In other tables it says that there was no attack.
+    normal = [*context.options.normal, *([] if context.is_from_zeek else ["-"])]
+    return parse_labels(raw["label"], raw.get_column("label_detail", default=None), normal)
+
+
+def drop_faulty(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
+    """Leave out, and count, the rows that could not be split into fields."""
+    if FAULT not in raw:
+        return raw
+    for (fault,), rows in raw.drop_nulls(FAULT).group_by(FAULT, maintain_order=True):
+        count_rows(context.report.skipped, str(fault), rows)
+    return raw.filter(raw[FAULT].is_null())
 
 
 def _is_whole(fields: dict[str, pl.Series], raw: pl.DataFrame) -> pl.Series:
@@ -118,20 +131,18 @@ def _drop_unusable(records: pl.DataFrame, raw: pl.DataFrame, context: FileContex
     """Leave out each row that lacks a required field, and count it under the first reason that holds."""
     skipped = context.report.skipped
     if FAULT in raw:
-        for (fault,), rows in raw.drop_nulls(FAULT).group_by(FAULT, maintain_order=True):
-            _count(skipped, str(fault), rows)
-        records, raw = records.filter(raw[FAULT].is_null()), raw.filter(raw[FAULT].is_null())
+        records, raw = records.filter(raw[FAULT].is_null()), drop_faulty(raw, context)
     for role in REQUIRED:
         if records[role].has_nulls():
             is_missing = records[role].is_null()
             rows = raw.filter(is_missing)
-            _count(skipped, f"without {role}", rows.filter(~is_set(rows[role])))
-            _count(skipped, f"with an unusable {role}", rows.filter(is_set(rows[role])), example=role)
+            count_rows(skipped, f"without {role}", rows.filter(~is_set(rows[role])))
+            count_rows(skipped, f"with an unusable {role}", rows.filter(is_set(rows[role])), example=role)
             records, raw = records.filter(~is_missing), raw.filter(~is_missing)
     return records
 
 
-def _count(tallies: dict[str, Tally], key: str, rows: pl.DataFrame, example: str | None = None) -> None:
+def count_rows(tallies: dict[str, Tally], key: str, rows: pl.DataFrame, example: str | None = None) -> None:
     if rows.height:
         value = as_strings(rows[example].head(1)).item() if example else None
         add_tally(tallies, key, Tally(rows.height, rows[LINE][0], value))

@@ -9,10 +9,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from tocsin.core.schema import REQUIRED, TABLE_KIND
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import IrrelevantFile
 from tocsin.readers.reports import FileReport
-from tocsin.readers.roles import has_zeek_names, name_key, require_roles
+from tocsin.readers.roles import (
+    MAX_COLUMNS,
+    TABLE_ROLES,
+    has_zeek_names,
+    match_roles,
+    name_key,
+    require_roles,
+    table_roles,
+)
 
 LINE = "line"  # where the row starts, from 1
 FAULT = "fault"  # null, or why the row is skipped, to read on from a count: "3 with too few fields"
@@ -30,6 +39,14 @@ class FileContext:
     named: bool
     column_names: dict[str, None] = field(default_factory=dict)  # an ordered set of all that were met
     is_from_zeek: bool = False  # or a table with its names: the values follow its conventions
+    separator: str | None = None
+    time_name: str = ""  # a table's own name for the column that may hold times
+
+    def takes_as_table(self, names: Sequence[str]) -> bool:
+        if self.options.kind is not None:
+            return self.options.kind == TABLE_KIND
+        is_connection = match_roles(names, self.options).keys() >= set(REQUIRED)
+        return not (is_connection or has_zeek_names(names) or self.options.columns.keys() - set(TABLE_ROLES))
 
     @property
     def file_name(self) -> str:
@@ -48,6 +65,11 @@ class FileContext:
 
     def find_roles(self, names: Sequence[str], *, known_conn: bool = False) -> dict[str, int]:
         """Give the position in `names` of each role, or refuse the file."""
+        if 0 < len(names) <= MAX_COLUMNS and self.takes_as_table(names):
+            roles = table_roles(names, self.options)
+            self.report.kind, self.time_name = TABLE_KIND, names[roles["ts"]] if "ts" in roles else ""
+            self.column_names.update(dict.fromkeys(names))
+            return roles
         if has_zeek_names(names):
             self.is_from_zeek = True
             keys = set(map(name_key, names))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTIONS
+from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS
 
 # What one unit of a numeric time is, in microseconds.
 EPOCH_UNITS = {"epoch": 1e6, "s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
@@ -20,6 +20,7 @@ class ReadOptions:
     normal: Sequence[str] = ()  # further labels that mean normal
     time_format: str | None = None  # a strftime pattern, or the unit of a numeric time
     input_format: str | None = None
+    kind: str | None = CONNECTION_KIND  # None: connections if there are any, and else tables
 
     def __post_init__(self) -> None:
         for name in ("ignore", "normal"):

@@ -15,6 +15,10 @@ class ForeignFile(UnusableFile):
     """Not connection records in a format that is known."""
 
 
+class MissingRoles(ForeignFile):
+    """Has columns, but not those of connections."""
+
+
 class DamagedFile(UnusableFile):
     """May well hold connection records, so it always gets a warning of its own."""
 

@@ -2,15 +2,17 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from tocsin.core import progress
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTIONS
+from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, TABLE_KIND
 from tocsin.core.threads import prefetched
 from tocsin.readers.cleaning import clean_tables
 from tocsin.readers.context import FileContext, is_conn_path
@@ -18,10 +20,11 @@ from tocsin.readers.formats import format_named, recognise_format
 from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
-from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, UnusableFile
+from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, MissingRoles, UnusableFile
 from tocsin.readers.reports import FileReport, describe_passed_over, log
 from tocsin.readers.roles import list_names, name_key
 from tocsin.readers.sources import STANDARD_INPUT, FoundFile, Sources, find_inputs
+from tocsin.readers.tables import clean_table
 from tocsin.readers.unpacking import ByteStream, Member, unpack
 
 EMPTY = "empty"
@@ -31,19 +34,37 @@ CUT_OFF = "cut off before its end"
 def read_all(sources: Sources, options: ReadOptions | None = None) -> tuple[pl.DataFrame, list[FileReport]]:
     """Read everything into one table. See `read_chunks`."""
     reports: list[FileReport] = []
-    return pl.concat(read_chunks(sources, options or ReadOptions(), reports)), reports
+    return pl.concat(read_chunks(sources, options or ReadOptions(), reports), how="diagonal_relaxed"), reports
 
 
 def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport]) -> Iterator[pl.DataFrame]:
-    """Give connection records in input order, in chunks that each come from one file.
+    """Give records in input order, in chunks that each come from one file.
 
     `sources` is one or many of: a file, a folder, a glob, "-" for standard input, a polars or pandas
-    DataFrame. A chunk has the columns of CONNECTIONS, then those of ORIGIN. A report on each file is
+    DataFrame. A chunk has the columns of its kind, then those of ORIGIN. A report on each file is
     appended to `reports`, and the column `file` is its index there.
     """
     if options.input_format:
         format_named(options.input_format)
     inputs = find_inputs(sources)
+    # A folder of logs may hold a stray table. It is one of tables only if it has no connections at all.
+    if options.kind is None and any(isinstance(found, FoundFile) and not found.named for found in inputs):
+        n_before = len(reports)
+        try:
+            yield from _read_inputs(inputs, replace(options, kind=CONNECTION_KIND), reports)
+            return
+        except _OnlyTables:
+            del reports[n_before:]
+    yield from _read_inputs(inputs, options, reports)
+
+
+class _OnlyTables(InputError):
+    """No row was read, and some file had columns, but not those of connections."""
+
+
+def _read_inputs(
+    inputs: Sequence[FoundFile | pl.DataFrame], options: ReadOptions, reports: list[FileReport]
+) -> Iterator[pl.DataFrame]:
     run = _Run(options, reports, has_one_input=len(inputs) == 1)
     n_bytes = sum(found.size for found in inputs if isinstance(found, FoundFile))
     with progress.step("Reading", n_bytes or None) as advance:
@@ -66,6 +87,8 @@ class _Run:
         self._column_names: dict[str, None] = {}
         self._passed_over_quietly: list[FileReport] = []
         self._last_refusal = ""
+        self._met_table = False
+        self._first_read: FileReport | None = None
 
     def read_frame(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         context = FileContext(self._options, FileReport("the DataFrame", "table"), named=True)
@@ -94,7 +117,7 @@ class _Run:
     def finish(self) -> None:
         reports = self._reports[self._first_report :]
         if not any(report.n_read for report in reports):
-            raise InputError(self._explain_nothing_read(reports))
+            raise (_OnlyTables if self._met_table else InputError)(self._explain_nothing_read(reports))
         if self._passed_over_quietly:
             log.info(describe_passed_over(self._passed_over_quietly))
         known = set(map(name_key, [*CONNECTIONS, *self._column_names]))
@@ -115,9 +138,13 @@ class _Run:
         self._reports.append(report)
         try:
             with closing(prefetched(tables, len)) as ready:
-                yield from clean_tables(ready, context, len(self._reports) - 1)
+                for first in ready:  # only now is the kind of record known
+                    self._refuse_a_mix(report)
+                    clean = clean_table if report.kind == TABLE_KIND else clean_tables
+                    yield from clean(chain([first], ready), context, len(self._reports) - 1)
         except InputError as problem:
             self._last_refusal = f"{report.path}: {problem}"
+            self._met_table |= isinstance(problem, MissingRoles)
             if not isinstance(problem, IrrelevantFile if context.named else UnusableFile):
                 raise InputError(self._last_refusal) from problem
             if report.n_read:
@@ -132,6 +159,14 @@ class _Run:
         # Where the only file gave nothing, the error that follows says it all.
         if report.n_read or not (self._has_one_input and context.named):
             log.log(logging.WARNING if report.has_losses else logging.INFO, report.describe())
+
+    def _refuse_a_mix(self, report: FileReport) -> None:
+        self._first_read = self._first_read or report
+        if report.kind != self._first_read.kind:
+            table = report if report.kind == TABLE_KIND else self._first_read
+            raise InputError(
+                f"the input mixes connections with a table, {table.path}, that has no ts, src and dst"
+            )
 
     def _explain_nothing_read(self, reports: list[FileReport]) -> str:
         if not reports:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tocsin.core.schema import CONNECTION_KIND
 from tocsin.core.words import counted
 
 log = logging.getLogger("tocsin")
@@ -32,6 +33,7 @@ class FileReport:
 
     path: str
     format: str | None = None
+    kind: str = CONNECTION_KIND
     n_read: int = 0
     skipped: dict[str, Tally] = field(default_factory=dict)  # by reason
     passed_over: str | None = None  # why the whole file was not used
@@ -50,9 +52,8 @@ class FileReport:
         """Say in one line how many rows were read and skipped, and why."""
         if self.passed_over:
             return f"{self.path}: passed over: {self.passed_over}"
-        parts = [
-            f"{self.path}: read {counted(self.n_read, 'row')} ({self.format}), skipped {self.n_skipped:,}"
-        ]
+        form = self.format if self.kind == CONNECTION_KIND else f"{self.format}, as a table of features"
+        parts = [f"{self.path}: read {counted(self.n_read, 'row')} ({form}), skipped {self.n_skipped:,}"]
         parts += [f"{tally.count:,} {reason} ({tally.describe()})" for reason, tally in self.skipped.items()]
         parts += [
             f"{counted(tally.count, f'unreadable {name} value')} left empty ({tally.describe()})"

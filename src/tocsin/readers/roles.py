@@ -1,19 +1,24 @@
 """Which of the input's columns plays which role."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTIONS, REQUIRED
 from tocsin.readers.options import ReadOptions
-from tocsin.readers.problems import ForeignFile
+from tocsin.readers.problems import ForeignFile, MissingRoles
 
-MAX_COLUMNS = 2_000
+MAX_COLUMNS = 20_000
 MAX_LISTED_COLUMNS = 40
 
 # Columns that only refine a role, and the role that each refines.
 REFINEMENTS = {"date": "ts", "ip_proto": "proto", "label_detail": "label"}
+
+TABLE_ROLES = ("ts", "label", "label_detail")
+OWN_COLUMN = "column:"
+_TABLE_LABELS = ("class", "target", "attack", "y")  # where no column has one of the label's usual names
 
 ZEEK_NAMES = {
     "src": "id.orig_h",
@@ -105,7 +110,31 @@ def require_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
         raise InputError(f"no column for {', '.join(absent)}. {found}")
     wanted = " ".join(f"--column {role}=NAME" for role in missing)
     unmatched = f"Nothing matches {', '.join(absent)}. " if absent else ""
-    raise ForeignFile(f"no column for {', '.join(missing)}", f"{unmatched}{found} Say which with {wanted}.")
+    raise MissingRoles(f"no column for {', '.join(missing)}", f"{unmatched}{found} Say which with {wanted}.")
+
+
+def table_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    """The position of a table's label and time, and of each other column under OWN_COLUMN and its name."""
+    matched = match_roles(names, options)
+    keys, ignored = list(map(name_key, names)), set(map(name_key, options.ignore))
+    roles = {role: at for role, at in matched.items() if role in TABLE_ROLES}
+    for role, name in options.columns.items():
+        if role not in roles:
+            raise InputError(f"no column for --column {role}={name}. Its columns are {list_names(names)}.")
+    if "label" not in {*roles, *ignored}:
+        roles |= {
+            "label": keys.index(key) for key in reversed(_TABLE_LABELS) if key in keys and key not in ignored
+        }
+    if "label" not in roles:
+        roles.pop("label_detail", None)
+    seen = Counter[str]()
+    for at, name in enumerate(names):
+        # A nameless column holds row numbers, as pandas and R write them, or nothing.
+        is_named = name.strip() and not re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name)
+        if is_named and at not in roles.values() and keys[at] not in ignored:
+            seen[name.casefold()] += 1
+            roles[OWN_COLUMN + name + (f" ({n})" if (n := seen[name.casefold()]) > 1 else "")] = at
+    return roles
 
 
 def list_names(names: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-HEAD_BYTES = 64 << 10
+HEAD_BYTES = 1 << 20
 PIECE_BYTES = 256 << 10
 MAX_NESTING = 4
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tocsin.detect.evaluation import Evaluation
     from tocsin.detect.scanning import Scan
 
+_MOST_ROWS = 15  # of a table, in which every flagged row is an incident
 _PIPE_WIDTH = 10_000  # a line that goes to a file or a filter is not broken
 
 
@@ -36,22 +37,28 @@ def print_scan(scan: "Scan") -> None:
     console.print(first, style="bold")
     for note in notes:
         console.print(note, style="yellow")
-    if scan.incidents:
+    shown = scan.worst(_MOST_ROWS) if scan.days is None else scan.incidents
+    if shown:
         console.print()
-    type_width = max((len(printable(incident.attack_type)) for incident in scan), default=0)
-    for rank, incident in enumerate(scan, 1):
+    type_width = max((len(printable(incident.attack_type)) for incident in shown), default=0)
+    for rank, incident in enumerate(shown, 1):
+        when = f"  {incident.start:%Y-%m-%d %H:%M} UTC" if incident.start else ""
         console.print(
             Text.assemble(
                 f"{rank:>2} ",
                 (f"{incident.priority:<6} ", "bold red" if incident.priority == "act" else "yellow"),
                 (f"{printable(incident.attack_type):<{type_width}}  ", "bold"),
                 (printable(incident.who), "cyan"),
-                (f"  {incident.start:%Y-%m-%d %H:%M} UTC  score {incident.score:.2f}  {incident.id}", "dim"),
+                (f"{when}  score {incident.score:.2f}  {incident.id}", "dim"),
             )
         )
         reasons = Text(". ".join(_sentence(reason) for reason in incident.reasons) + ".")
         for line in reasons.wrap(console, console.width - 3):
             console.print(Text("   ") + line.plain.rstrip())
+    if len(scan) > len(shown):
+        console.print(
+            f"\nAnd {len(scan) - len(shown):,} more: --scores, or --format jsonl or csv, gives them all."
+        )
     if scan.background:
         console.print()
     for background in scan.background:
@@ -71,24 +78,24 @@ def print_evaluation(result: "Evaluation") -> None:
     found = {name: f"{counts['found']} of {counts['total']}" for name, counts in result.attacks_found.items()}
     delay = result.median_delay_seconds
     figures = {
-        "Records": f"{result.rows:,} over {lasting(result.days * 86_400)}, "
-        f"{result.unlabelled_rows:,} unlabelled",
+        "Records": f"{result.rows:,}, of which {result.unlabelled_rows:,} unlabelled",
         "Average precision": figure(result.average_precision),
         "AUC": figure(result.auc),
-        "Class-averaged accuracy": f"{result.class_averaged_accuracy:.4f} "
-        f"(plain accuracy {result.accuracy:.4f})",
+        "Class-averaged accuracy": figure(result.class_averaged_accuracy),
+        "Plain accuracy": figure(result.accuracy),
+        "False alarms, by record": figure(result.false_alarm_rate, ".2%"),
         "Attacks found": f"{found['known']} of types labelled in training, {found['new']} of new types",
-        "False incidents a day": f"{result.false_incidents_per_day:.1f} "
-        + (
-            f"(budget {result.budget:g})"
-            if result.has_baseline
-            else "(no baseline, so the budget only caps the list)"
-        ),
-        "Incidents": f"{result.true_incidents:,} true, {result.false_incidents:,} false, "
-        f"{result.unlabelled_incidents:,} without labels",
-        "Incidents per attack": figure(result.incidents_per_attack, ".2f"),
-        "Median delay to detection": "n/a" if delay is None else lasting(delay),
     }
+    if result.days is not None:
+        budget = f"budget {result.budget:g}" if result.has_baseline else "no baseline"
+        figures |= {
+            "False incidents a day": f"{result.false_incidents_per_day:.1f} "
+            f"over {lasting(result.days * 86_400)} ({budget})",
+            "Incidents": f"{result.true_incidents:,} true, {result.false_incidents:,} false, "
+            f"{result.unlabelled_incidents:,} without labels",
+            "Incidents per attack": figure(result.incidents_per_attack, ".2f"),
+            "Median delay to detection": "n/a" if delay is None else lasting(delay),
+        }
     print_lines(f"{name:<27}{value}" for name, value in figures.items())
     _print_table(
         ["Actual", "No alert", "Alert"],

@@ -13,6 +13,7 @@ from tocsin.kinds.connections.grouping import group_rows
 from tocsin.kinds.connections.reasons import Yardstick, give_reasons
 
 MOST_NAMES = 10  # of an incident's sources, targets and services
+_AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
 
 
 def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) -> Findings:
@@ -24,13 +25,22 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
     is_harmful = (pl.col("priority") == ACT) & ((pl.col("shape") == "flood") | (pl.col("n_refused") >= 100))
     facts = gather_facts(rows, has_bytes).filter(~pl.col("in_crowd") | is_harmful).with_row_index("candidate")
     rows = rows.join(facts.select("incident", "candidate"), on="incident", maintain_order="left")
+    first_alerts = rows.filter(~pl.col("is_answer")).unique("candidate", keep="first").sort("candidate")
+    keys = first_alerts.select("src", "dst", "service", "time").rows()
+    facts = facts.hstack(
+        first_alerts.select("row", file="path", first_alert=pl.struct("src", "dst", "source", "target"))
+    ).with_columns(
+        id=pl.Series(
+            [hashlib.blake2b(repr(key).encode(), digest_size=5).hexdigest() for key in keys], dtype=pl.String
+        )
+    )
 
     def describe(candidates: Sequence[int]) -> list[Incident]:
         chosen = pl.col("candidate").is_in(candidates)
         return _describe(facts.filter(chosen), rows.filter(chosen), yardstick)
 
     return Findings(
-        facts.select("candidate", "score", "priority", "attack_type", "start", "end"),
+        facts.select("candidate", "id", "score", "priority", "attack_type", "start", "end"),
         rows.select("position", "candidate"),
         describe,
         describe_crowd(scored, callers),
@@ -50,9 +60,6 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         _commonest(own, "service_name", "services"),
         _commonest(answered, "dst", "answering_targets"),
         _commonest(answered, "service_name", "answering_services"),
-        own.unique("candidate", keep="first").select(
-            "candidate", first_alert=pl.struct("src", "dst", "source", "target", "service", "time")
-        ),
         drivers.sort("n", descending=True, maintain_order=True)
         .group_by("candidate")
         .agg(drivers=pl.struct("driver", "low", "high").head(3)),
@@ -60,8 +67,7 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         facts = facts.join(extra, on="candidate", how="left", maintain_order="left")
     return [
         Incident(
-            id=hashlib.blake2b(repr(tuple(fact["first_alert"].values())).encode(), digest_size=5).hexdigest(),
-            status="closed",
+            **{name: fact[name] for name in ("sources", "n_sources", "targets", "n_targets")},
             confidence=round(fact["confidence"], 3),
             services=fact["services"] or [],
             n_services=fact["n_named_services"] or 0,
@@ -70,9 +76,6 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         )
         for fact in facts.to_dicts()
     ]
-
-
-_AS_GATHERED = "start end score priority attack_type sources n_sources targets n_targets records".split()  # noqa: SIM905
 
 
 def _commonest(rows: pl.DataFrame, column: str, name: str) -> pl.DataFrame:

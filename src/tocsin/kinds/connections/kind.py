@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Arrays, Features, prefixed, under
+from tocsin.core.schema import CONNECTION_KIND
 from tocsin.kinds.connections import encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
@@ -21,8 +22,7 @@ from tocsin.kinds.connections.hosts import Network, parse_networks
 from tocsin.kinds.connections.reasons import Yardstick
 from tocsin.kinds.connections.rehearsal import rehearse
 from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
-
-_RARELY = 0.01  # the share of normal behaviour that lies beyond a norm
+from tocsin.kinds.norms import check_norms, find_norms
 
 
 def _no_baseline() -> Baseline:
@@ -37,14 +37,14 @@ def _feature_names() -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Connections:
-    name: ClassVar[str] = "connections"
+    name: ClassVar[str] = CONNECTION_KIND
+    counts_days: ClassVar[bool] = True
+    categorical: ClassVar[Sequence[int]] = ()
 
     local: tuple[Network, ...] = ()
     fields: frozenset[str] = frozenset(BLANKS)
     baseline: Baseline = field(default_factory=_no_baseline)
-    norms: Features | None = (
-        None  # (2, n_features): normal rows rarely lie below the first or above the second
-    )
+    norms: Features | None = None
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -97,10 +97,7 @@ class Connections:
         return rehearse(encoded, self.fields, n_takes, rng)
 
     def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
-        if not len(features):
-            return self
-        norms = np.quantile(features, [_RARELY, 1 - _RARELY], axis=0, weights=weights, method="inverted_cdf")
-        return replace(self, norms=norms.astype(np.float32))
+        return replace(self, norms=find_norms(features, weights))
 
     def find(self, scored: pl.LazyFrame) -> Findings:
         yardstick = Yardstick(self.feature_names, self.norms, self.baseline)
@@ -122,8 +119,6 @@ class Connections:
 
     @classmethod
     def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
-        norms = arrays.get("norms")
-        if norms is not None and norms.shape != (2, len(_feature_names())):
-            raise ValueError("the norms do not fit the features")
+        norms = check_norms(arrays.get("norms"), len(_feature_names()))
         baseline = Baseline.from_arrays(under("baseline", arrays))
         return cls(parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms)

@@ -8,7 +8,7 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.readers.context import FileContext
-from tocsin.readers.formats import csv_table, darpa, json_lines, parquet, zeek
+from tocsin.readers.formats import csv_table, darpa, json_lines, kdd, parquet, zeek
 from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
 
@@ -27,6 +27,7 @@ FORMATS = (
     Format("zeek-json", json_lines.recognises_zeek, json_lines.read_zeek),
     Format("jsonl", json_lines.recognises, json_lines.read),
     Format("darpa", darpa.recognises, darpa.read),
+    Format("kdd", kdd.recognises, kdd.read),
     Format("csv", csv_table.recognises, csv_table.read),
 )
 

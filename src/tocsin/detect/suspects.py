@@ -1,0 +1,81 @@
+"""A baseline is never clean: finding the attacks in a log with nothing but the log to go by."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.incident import ACT, Findings
+from tocsin.core.protocols import Kind
+from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
+from tocsin.detect.examples import FIRST_EPISODE, IS_NORMAL, take_sample
+from tocsin.detect.scoring import judge_with, score_rows
+
+_DOUBTFUL_SCORE, _DOUBTS_PER_DAY = 0.35, 8
+_SUSPECT_SCORE, _SUSPECTS_PER_DAY = 0.55, 4
+
+
+def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
+    """Score each row without letting the log vouch for the attacks in it.
+
+    No host is remembered yet. And an attack may span many groups, as a worm does, so a member that knows only
+    the rehearsal first says which rows to hold out together, and which are too alarming to learn at all.
+    """
+    kind = kind.learn(rows.filter(IS_NORMAL), baseline=False)
+    sample = take_sample(kind, rows, np.random.default_rng(recipe.seed))
+    examples = sample.examples(rows, recipe.types)
+    screen = recipe.fit(examples[examples.groups >= FIRST_EPISODE])
+    scored = score_rows(kind, [rows], len(rows), judge_with(screen, recipe.types, recipe.n_jobs))
+    findings = kind.find(scored.lazy())
+    found = findings.rows.join(findings.candidates, on="candidate").select(
+        "position", "candidate", "priority"
+    )
+    is_unknown = ~pl.col("is_known")
+    rows = (
+        rows.join(found, on="position", how="left", maintain_order="left")
+        .with_columns(
+            group=pl.coalesce(pl.col("candidate") + pl.max("group") + 1, "group"),
+            taken_for=pl.when(~(is_unknown & pl.col("priority").eq_missing(ACT))).then("taken_for"),
+        )
+        .drop("candidate", "priority")
+    )
+    return hold_out(kind, rows, sample.examples(rows, recipe.types), recipe)
+
+
+def without_suspects(
+    kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float
+) -> tuple[pl.DataFrame, list[str]]:
+    """The rows, with the suspect ones no longer taken for normal; and those incidents in words."""
+    findings = first_look(kind, rows, recipe).findings
+    chosen = _suspects(findings, rows, days)
+    headlines = [incident.headline for incident in findings.describe(chosen["candidate"].to_list())]
+    return _without(rows, findings.rows.join(chosen, on="candidate")), headlines
+
+
+def with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
+    """The candidates, with the `share` of their rows that meet `condition`."""
+    meets = rows.select(condition.fill_null(False)).to_series().gather(findings.rows["position"])
+    shares = findings.rows.with_columns(share=meets).group_by("candidate").agg(pl.mean("share"))
+    return findings.candidates.join(shares, on="candidate", maintain_order="left")
+
+
+def _suspects(findings: Findings, rows: pl.DataFrame, days: float) -> pl.DataFrame:
+    """The candidates not to learn as normal. The merely `doubtful` still count against the budget."""
+    unlabelled = with_share(findings, rows, pl.col("is_known")).filter(pl.col("share") <= 0.5)
+    is_act = pl.col("priority") == ACT
+    rank = (~is_act).cum_sum() / math.ceil(max(days - 0.1, 1))
+    return unlabelled.filter(
+        is_act | ((rank <= _DOUBTS_PER_DAY) & (pl.col("score") >= _DOUBTFUL_SCORE))
+    ).select(
+        "candidate", doubtful=~is_act & ((rank > _SUSPECTS_PER_DAY) | (pl.col("score") < _SUSPECT_SCORE))
+    )
+
+
+def _without(rows: pl.DataFrame, suspect: pl.DataFrame) -> pl.DataFrame:
+    def among(some: pl.DataFrame) -> pl.Expr:
+        return pl.col("position").is_in(some["position"].implode()) & ~pl.col("is_known")
+
+    return rows.with_columns(
+        taken_for=pl.when(~among(suspect)).then("taken_for"),
+        may_be_false=pl.col("may_be_false") & ~among(suspect.filter(~pl.col("doubtful"))),
+    )

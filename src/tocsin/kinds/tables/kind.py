@@ -1,0 +1,154 @@
+"""Tables as a kind of record."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.core.errors import InputError
+from tocsin.core.incident import Findings
+from tocsin.core.keys import combine, text_key
+from tocsin.core.protocols import Arrays, Features
+from tocsin.core.schema import CONNECTIONS, ORIGIN, TABLE_KIND
+from tocsin.core.words import counted, listed
+from tocsin.kinds.norms import check_norms, find_norms
+from tocsin.kinds.tables.findings import PREFIX, find_rows
+from tocsin.readers.values.text import as_strings
+
+_N_CODES = 1 << 24  # whole numbers that float32 holds exactly
+_COMMONEST_VALUES = 255
+_N_PERIODS = 30
+_LISTED_COLUMNS = 8
+
+
+@dataclass(frozen=True)
+class Tables:
+    name: ClassVar[str] = TABLE_KIND
+    counts_days: ClassVar[bool] = False
+    rehearsed_types: ClassVar[Sequence[str]] = ()
+
+    fields: frozenset[str] = frozenset()
+    # For each column of text, the share of normal rows that has each of its commonest values.
+    shares: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    norms: Features | None = None
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        return sorted(self.fields)
+
+    @property
+    def categorical(self) -> Sequence[int]:
+        return [index for index, name in enumerate(self.feature_names) if name in self.shares]
+
+    def encode(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Letter case counts neither in a column's name nor in its values."""
+        own = records.drop("ts", "label", *ORIGIN, strict=False)
+        names = [name.strip().casefold() for name in own.columns]
+        return records.select(
+            *(
+                self._as_learnt(column, name).alias(PREFIX + name)
+                for name, column in zip(names, own, strict=True)
+            ),
+            ts=pl.col("ts") if "ts" in records else pl.lit(None, CONNECTIONS["ts"]),
+            columns=pl.lit("\0".join(names), pl.Categorical),
+        )
+
+    def _as_learnt(self, column: pl.Series, name: str) -> pl.Series:
+        if name in self.shares or (name not in self.fields and column.dtype == pl.String):
+            return as_strings(column).str.to_lowercase()
+        if column.dtype == pl.String:
+            example = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
+            raise InputError(f"the model takes column {column.name!r} for numbers, but it holds {example!r}")
+        return column
+
+    def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
+        files = encoded.group_by("file").agg(pl.first("columns")).collect()
+        return {file: frozenset(filter(None, names.split("\0"))) for file, names in files.rows()}
+
+    def using(self, fields: frozenset[str]) -> Self:
+        if not fields:
+            raise InputError("there is no column to learn from that every file has")
+        return type(self)(fields)
+
+    def configured(self, settings: Mapping[str, Any]) -> Self:
+        if settings.get("local"):
+            raise InputError("--local is for connections, and the input is a table without ts, src and dst")
+        return self
+
+    def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        # A column that is text in one file and numbers in another has been joined as text.
+        return encoded.with_columns(pl.col(pl.String).exclude("label").str.replace(r"^(-?\d+)\.0$", "${1}"))
+
+    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
+        def shares(column: pl.Series) -> dict[str, float]:
+            counts = (
+                column.drop_nulls()
+                .rename("value")
+                .value_counts()
+                .sort("count", "value")
+                .tail(_COMMONEST_VALUES)
+            )
+            return {value: count / len(column) for value, count in counts.rows()}
+
+        columns = {name: normal[PREFIX + name] for name in self.feature_names}
+        return replace(
+            self, shares={name: shares(text) for name, text in columns.items() if text.dtype == pl.String}
+        )
+
+    def finished(self) -> Self:
+        return self
+
+    def context(self) -> Callable[[pl.DataFrame], Features]:
+        def features(rows: pl.DataFrame) -> Features:
+            columns = [_as_numbers(rows[PREFIX + name]).to_numpy() for name in self.feature_names]
+            return np.array(columns, np.float32).T
+
+        return features
+
+    def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
+        """Equal rows, or in a series the rows of one period, would vouch for one another."""
+        if encoded["ts"].count():
+            return (encoded["ts"].rank("dense").fill_null(0).to_numpy().astype(np.int64) * _N_PERIODS) // len(
+                encoded
+            )
+        bits = np.nan_to_num(self.context()(encoded)).T.view(np.uint32)
+        return (combine(*(column.astype(np.uint64) for column in bits)) % np.uint64(1 << 32)).astype(np.int64)
+
+    def rehearse(
+        self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
+    ) -> Iterator[pl.DataFrame]:
+        return iter(())
+
+    def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
+        return replace(self, norms=find_norms(features, weights))
+
+    def find(self, scored: pl.LazyFrame) -> Findings:
+        return find_rows(scored, self.feature_names, self.shares, self.norms)
+
+    def describe(self) -> list[str]:
+        names = self.feature_names
+        return [
+            f"Columns: {listed(names[:_LISTED_COLUMNS], len(names))}; {counted(len(self.shares), 'column')} of text"
+        ]
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        return {"fields": self.feature_names, "shares": self.shares}, {} if self.norms is None else {
+            "norms": self.norms
+        }
+
+    @classmethod
+    def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        fields = frozenset(settings["fields"])
+        shares = {name: dict(values) for name, values in settings["shares"].items()}
+        return cls(fields, shares, check_norms(arrays.get("norms"), len(fields)))
+
+
+def _as_numbers(column: pl.Series) -> pl.Series:
+    """A text's code is its hash, so that one never seen in training needs no entry anywhere."""
+    if column.dtype != pl.String:
+        return column.cast(pl.Float32)
+    codes = {value: text_key(value) % _N_CODES for value in column.drop_nulls().unique()}
+    return column.replace_strict(codes, default=None, return_dtype=pl.Float32)

@@ -1,7 +1,8 @@
 """Time and memory of forests side by side: python benchmarks/trees/speed.py [--table NAME] [--threads N].
 
-Each forest runs alone in a new process. All grow deep trees on a bootstrap-sized sample, trying the square
-root of the features at each node, and those that can split categories by subset are told of them.
+Each forest runs alone in a new process, on a bootstrap-sized sample, trying the square root of the features
+at each node. Those that can split categories by subset are told of them. LightGBM and XGBoost need a limit on
+a tree's size, so each runs with its default and with a generous one.
 """
 
 import argparse
@@ -46,7 +47,7 @@ def _feature_share(train: Table) -> float:
     return (math.isqrt(train.X.shape[1]) + 0.01) / train.X.shape[1]
 
 
-def fit_lightgbm(train: Table, n_trees: int, threads: int) -> Scorer:
+def fit_lightgbm(train: Table, n_trees: int, threads: int, n_leaves: int) -> Scorer:
     import lightgbm
 
     options = {
@@ -55,7 +56,7 @@ def fit_lightgbm(train: Table, n_trees: int, threads: int) -> Scorer:
         "bagging_fraction": BAG_SHARE,
         "bagging_freq": 1,
         "feature_fraction_bynode": _feature_share(train),
-        "num_leaves": 4096,  # it needs a limit; more leaves gain AUC on the dense table, at a cost in time
+        "num_leaves": n_leaves,
         "min_data_in_leaf": 5,
         "num_threads": threads,
         "verbose": -1,
@@ -65,7 +66,7 @@ def fit_lightgbm(train: Table, n_trees: int, threads: int) -> Scorer:
     return lambda X: model.predict(X, num_threads=threads)
 
 
-def fit_xgboost(train: Table, n_trees: int, threads: int) -> Scorer:
+def fit_xgboost(train: Table, n_trees: int, threads: int, depth: int) -> Scorer:
     import xgboost
 
     options = {
@@ -74,7 +75,7 @@ def fit_xgboost(train: Table, n_trees: int, threads: int) -> Scorer:
         "learning_rate": 1,
         "subsample": BAG_SHARE,
         "colsample_bynode": _feature_share(train),
-        "max_depth": 16,  # as for LightGBM
+        "max_depth": depth,
         "lambda": 1e-5,
         "nthread": threads,
     }
@@ -112,8 +113,10 @@ def fit_ydf(train: Table, n_trees: int, threads: int) -> Scorer:
 FITS = {
     "Tocsin": fit_tocsin,
     "Tocsin-fifth": partial(fit_tocsin, max_samples=0.2),
-    "LightGBM": fit_lightgbm,
-    "XGBoost": fit_xgboost,
+    "LightGBM-31": partial(fit_lightgbm, n_leaves=31),
+    "LightGBM-4096": partial(fit_lightgbm, n_leaves=4096),
+    "XGBoost-6": partial(fit_xgboost, depth=6),
+    "XGBoost-16": partial(fit_xgboost, depth=16),
     "YDF": fit_ydf,
     "scikit-learn": fit_scikit_learn,
 }

@@ -38,6 +38,14 @@ def test_invented_rows_are_new_and_lie_between_neighbours():
     np.testing.assert_array_equal(oversample(X, y, max_growth=None)[0], new_X)
 
 
+@pytest.mark.parametrize("n_common", [2501, 4003])
+def test_a_class_of_several_batches_grows_to_the_largest(n_common):
+    y = np.repeat([0, 1], [n_common, 2500])
+    new_X, new_y = oversample(np.random.default_rng(0).random((len(y), 2)) + y[:, None], y)
+    assert np.bincount(new_y).tolist() == [n_common] * 2
+    np.testing.assert_array_equal(new_X[:, 0].astype(int), new_y)
+
+
 def test_one_class_is_left_alone_and_a_mismatch_is_refused():
     assert oversample([[1], [2]], [0, 0])[0].tolist() == [[1], [2]]
     with pytest.raises(ValueError, match="y must label"):

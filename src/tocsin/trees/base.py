@@ -95,7 +95,8 @@ class TreeEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes = np.unique(targets)
         except TypeError as error:
             raise ValueError("y must hold labels of one type, and none may be missing") from error
-        check_classification_targets(classes)
+        # The verdict of checking every target, without sorting them all again.
+        check_classification_targets(np.resize(classes, min(len(targets), 2 * len(classes))))
         if reset:
             self.categorical_ = find_categorical(columns, self.categorical_features)
             self.category_names_: dict[float, str] = {}

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from tocsin.core.arrays import Array, as_table, column_mask
 from tocsin.trees.settings import as_count
 
+_BATCH_ROWS = 1000  # neighbours are sought within random batches, to keep time and memory linear
 _NOT_FINITE = np.array([0, np.nan, np.inf, -np.inf], np.float32)  # by a cell's state; 0 is an ordinary number
 
 
@@ -35,9 +36,12 @@ def oversample(
     n_invented = np.minimum(sizes.max(), sizes * growth) - sizes
     random, parts = np.random.default_rng(seed), [table]
     for label, n_new in zip(classes[n_invented > 0], n_invented[n_invented > 0].tolist(), strict=True):
-        own, others = table[labels == label], np.flatnonzero(labels != label)
-        contrast = table[random.choice(others, len(own), replace=False)]
-        parts.append(_invent(own, contrast, is_categorical, n_new, k_neighbors, int(random.integers(2**31))))
+        members, others = random.permutation(np.flatnonzero(labels == label)), np.flatnonzero(labels != label)
+        n_batches = min(n_new, -(-len(members) // _BATCH_ROWS))
+        for index, batch in enumerate(np.array_split(members, n_batches)):
+            own, contrast = table[batch[:_BATCH_ROWS]], table[random.choice(others, len(batch))[:_BATCH_ROWS]]
+            n_now, batch_seed = (n_new + index) // n_batches, int(random.integers(2**31))
+            parts.append(_invent(own, contrast, is_categorical, n_now, k_neighbors, batch_seed))
     return np.concatenate(parts), np.concatenate([labels, np.repeat(classes, n_invented)])
 
 

@@ -1,7 +1,7 @@
 """The public functions. Each command is one of these, and takes the same options."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,20 +11,22 @@ import polars as pl
 
 from tocsin.core.defaults import DEMO_FOLDER
 from tocsin.core.errors import TocsinError
-from tocsin.core.files import PathLike, check_output
+from tocsin.core.files import PathLike
 from tocsin.core.progress import showing_progress
 from tocsin.core.protocols import Kind
 from tocsin.core.schema import CONNECTION_KIND, ORIGIN
 from tocsin.core.threads import thread_count
 from tocsin.detect.calibration import Allowance
 from tocsin.detect.model import Model, load_model
+from tocsin.detect.model_file import is_model_file
 from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, train_model
 from tocsin.kinds import kind_class
 from tocsin.members import member_name
 from tocsin.readers import ReadOptions, Sources, read_all, read_chunks
-from tocsin.report.tables import write_table
+from tocsin.report.outputs import check_output
+from tocsin.report.tables import table_suffix, write_table
 
 if TYPE_CHECKING:
     from tocsin.detect.evaluation import Evaluation
@@ -67,7 +69,9 @@ def convert(
     sources: Sources, output: PathLike, *, progress: bool | None = None, **reading: Unpack[Reading]
 ) -> int:
     """Write the records as .parquet, .csv or .jsonl, and give their number."""
+    sources = _reusable(sources)
     check_output(output, sources)
+    table_suffix(output)
     with showing_progress(progress):
         chunks = read_chunks(sources, ReadOptions(**reading, kind=None), [])
         return write_table((chunk.drop(ORIGIN.names()) for chunk in chunks), output)
@@ -84,8 +88,9 @@ def train(
 ) -> Model:
     """Learn a network from its logs, or a table from its labels. Save the model to `output` if that is given."""
     choices = replace(_choices(method, options), use_labels=labels, smote=smote)
+    sources = _reusable(sources)
     if output is not None:
-        check_output(output, sources)
+        check_output(output, () if is_model_file(output) else sources)  # an old model may lie among the logs
     with showing_progress(options.get("progress")):
         model = train_model(_timeline(sources, None, options), choices)
     if output is not None:
@@ -148,6 +153,10 @@ def demo(
     found = scan(today, model, n_jobs=n_jobs, progress=progress)
     write_incidents(found.incidents, folder / "demo-incidents.jsonl")
     return found
+
+
+def _reusable(sources: Sources) -> Sources:
+    return list(sources) if isinstance(sources, Iterator) else sources
 
 
 def _opened(model: Model | PathLike) -> Model:

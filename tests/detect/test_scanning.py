@@ -128,7 +128,7 @@ def test_addresses_and_the_clock_are_only_keys(ordinary_day, attacked_day, found
 
 def test_input_that_lacks_the_models_fields_is_judged_against_itself(attacked_day, model, caplog):
     found = tocsin.scan(attacked_day.select("ts", "src", "dst", "dst_port", "proto"), model)
-    assert "lacks byte counts, durations, outcomes, which the model relies on" in caplog.text
+    assert "lacks byte counts, durations and outcomes, which the model relies on" in caplog.text
     assert not found.has_baseline
     assert {"port_scan", "sweep", "flood"} <= {incident.attack_type for incident in found}
 

@@ -82,7 +82,7 @@ def test_chosen_and_ignored_columns(read):
         (TABLE, {"input_format": "xml"}, "formats are .*zeek-json"),
         (TABLE, {"time_format": "dd/mm/yyyy"}, "strftime"),
         (HEADER, {}, "no usable rows"),
-        ("ts,src,dst," + ",".join(map(str, range(2000))), {}, "more than 2,000 columns"),
+        ("ts,src,dst," + ",".join(map(str, range(20_000))), {}, "more than 20,000 columns"),
         (TABLE.encode("utf-16"), {}, "UTF-16"),
         (b"PAR1 and no more", {}, "damaged or cut off"),
         (b"\xd4\xc3\xb2\xa1\x02\x00", {}, "a packet capture"),

@@ -50,8 +50,11 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     log.addHandler(notes)
     try:
-        app(arguments, prog_name="tocsin")
-    except TocsinError as error:
+        try:
+            app(arguments, prog_name="tocsin")
+        finally:
+            sys.stdout.flush()
+    except (TocsinError, OSError) as error:  # such as a full disk
         log.error(f"tocsin: {error}")
         sys.exit(2)
     finally:

@@ -8,7 +8,6 @@ from typer import Option
 
 import tocsin
 from tocsin.cli.options import ModelPath, Paths, allowing, learning, reading, sharing
-from tocsin.core.files import check_output
 
 
 class Format(StrEnum):
@@ -28,11 +27,11 @@ def run(
     **options: Any,
 ) -> None:
     """List the incidents in logs, worst first."""
-    from tocsin.report import incidents, tables, terminal
+    from tocsin.report import incidents, outputs, tables, terminal
 
     if scores:
         tables.table_suffix(scores)
-        check_output(scores, [*paths, model])
+        outputs.check_output(scores, paths)
     found = tocsin.scan(paths, model, **options)
     if scores:
         tables.write_table([found.scores], scores)

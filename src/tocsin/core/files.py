@@ -29,16 +29,3 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise TocsinError(f"{path}: cannot write: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
-
-
-def check_output(path: PathLike, inputs: object) -> None:
-    """Refuse, before any long work, an output that cannot be written or that is one of the named inputs."""
-    target = Path(path)
-    if target.is_dir() or not target.resolve().parent.is_dir():
-        raise TocsinError(
-            f"{path}: cannot write: {'it is a folder' if target.is_dir() else 'no such folder'}"
-        )
-    named = inputs if isinstance(inputs, list | tuple) else [inputs]
-    sources = [Path(source) for source in named if isinstance(source, str | os.PathLike)]
-    if target.exists() and any(source.exists() and source.samefile(target) for source in sources):
-        raise TocsinError(f"{path}: writing it would replace an input")

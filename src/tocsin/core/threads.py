@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from tocsin.core.errors import TocsinError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -14,7 +16,7 @@ MIN_ROWS_FOR_THREAD = 10_000
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs`: None and -1 mean every core, -2 all but one, and so on."""
     if n_jobs == 0:
-        raise ValueError("n_jobs must not be 0")
+        raise TocsinError("n_jobs must not be 0")
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -14,6 +14,7 @@ from tocsin.detect.scoring import with_features
 FIRST_EPISODE = 1 << 40  # episodes' groups are numbered from here, apart from those of real rows
 IS_NORMAL = pl.col("taken_for") == NORMAL
 
+_SAMPLED = {"stands_for": pl.Float64, "position": pl.Int64, "label": pl.String, "episode": pl.Int64}
 _ROWS_PER_ROUND = 600_000  # a smaller log is replayed several times, with fewer episodes each time
 _MOST_TAKES = 12
 _REAL_ROWS = 120_000
@@ -35,8 +36,8 @@ class Sample:
 
     def examples(self, real: pl.DataFrame, types: Sequence[str]) -> Examples:
         """Each of `real` has a `group`, and is `taken_for` a class, or for null if it is not to be learnt."""
-        sampled = real.select("taken_for", "group", weight=_weights())[self.rows["position"]]
-        rows = self.rows.hstack(sampled).select(
+        judged = real.select("position", "taken_for", "group", weight=_weights())
+        rows = self.rows.join(judged, on="position", how="left", maintain_order="left").select(
             _numbered(pl.coalesce("taken_for", "label"), types),
             pl.col("weight").fill_null(1) * pl.col("stands_for"),
             pl.coalesce("group", pl.col("episode") + FIRST_EPISODE),
@@ -70,11 +71,9 @@ def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sam
             for chunk, computed in with_features(kind, [mixed]):
                 is_kept = chunk["stands_for"] > 0
                 features.append(computed[is_kept.to_numpy()])
-                rows.append(chunk.select(pl.col("^(stands_for|position|label|episode)$")).filter(is_kept))
+                rows.append(chunk.select(pl.selectors.by_name(*_SAMPLED, require_all=False)).filter(is_kept))
             advance(1)
-    sampled = pl.concat(
-        [*rows, pl.DataFrame(schema={"label": pl.String, "episode": pl.Int64})], how="diagonal"
-    )
+    sampled = pl.concat([*rows, pl.DataFrame(schema=_SAMPLED)], how="diagonal_relaxed")
     return Sample(np.concatenate(features), sampled)
 
 

@@ -7,6 +7,8 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,13 +47,19 @@ def write_model_file(path: PathLike, header: Mapping[str, Any], arrays: Arrays) 
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
+def is_model_file(path: PathLike) -> bool:
+    """The header is the first member, so its name shows even in a file that is cut off."""
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as stream:
+                return stream.read(30 + len(_HEADER)).endswith(_HEADER.encode())
+    return False
+
+
 def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
     try:
-        with open(path, "rb") as stream:  # noqa: PTH123
-            # The header is the first member, so its name shows even in a file that is cut off.
-            if not stream.read(30 + len(_HEADER)).endswith(_HEADER.encode()) and not zipfile.is_zipfile(
-                stream
-            ):
+        with Path(path).open("rb") as stream:
+            if not is_model_file(path) and not zipfile.is_zipfile(stream):
                 raise ModelError(f"{path}: not a Tocsin model. Make one with `tocsin train`.")
             try:
                 with zipfile.ZipFile(stream) as archive:

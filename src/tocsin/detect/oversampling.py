@@ -17,7 +17,10 @@ def with_invented(examples: Examples, seed: int) -> Examples:
     is_invented = (np.arange(len(types)) >= len(pooled)) & (types > 0)
     features, types = features[is_invented], types[is_invented]
     weights = (np.bincount(examples.types, examples.weights) / np.maximum(sizes, 1))[types]
-    own = (examples.features, examples.types, examples.weights, examples.groups)
-    invented = (features, types, weights, np.full(len(types), -1))
-    features, types, weights, groups = map(np.concatenate, zip(own, invented, strict=True))
-    return Examples(features, types, weights, groups, examples.categorical)
+    return Examples(
+        np.concatenate([examples.features, features]),
+        np.concatenate([examples.types, types]),
+        np.concatenate([examples.weights, weights]),
+        np.concatenate([examples.groups, np.full(len(types), -1)]),
+        examples.categorical,
+    )

@@ -11,15 +11,16 @@ from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
 from tocsin.detect.examples import FIRST_EPISODE, IS_NORMAL, take_sample
 from tocsin.detect.scoring import judge_with, score_rows
 
-_DOUBTFUL_SCORE, _DOUBTS_PER_DAY = 0.35, 8
-_SUSPECT_SCORE, _SUSPECTS_PER_DAY = 0.55, 4
+_WITHHELD_PER_DAY = 12  # a behaviour that more hosts than this show apart is taken for the network's own
+_DOUBTFUL_SCORE, _DOUBTS_PER_DAY = 0.35, 12
+_SUSPECT_SCORE, _SUSPECTS_PER_DAY = 0.55, 5
 
 
-def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
+def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float) -> HeldOut:
     """Score each row without letting the log vouch for the attacks in it.
 
     No host is remembered yet. And an attack may span many groups, as a worm does, so a member that knows only
-    the rehearsal first says which rows to hold out together, and which are too alarming to learn at all.
+    the rehearsal first says which rows to hold out together, and which are too like attacks to learn.
     """
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=False)
     sample = take_sample(kind, rows, np.random.default_rng(recipe.seed))
@@ -27,17 +28,18 @@ def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> HeldOut:
     screen = recipe.fit(examples[examples.groups >= FIRST_EPISODE])
     scored = score_rows(kind, [rows], len(rows), judge_with(screen, recipe.types, recipe.n_jobs))
     findings = kind.find(scored.lazy())
-    found = findings.rows.join(findings.candidates, on="candidate").select(
-        "position", "candidate", "priority"
-    )
+    is_act = pl.col("priority") == ACT
+    is_among_worst = (~is_act).cum_sum() <= _WITHHELD_PER_DAY * _whole_days(days)
+    withheld = is_act | (is_among_worst & (pl.col("score") >= _SUSPECT_SCORE))
+    found = findings.rows.join(findings.candidates.select("candidate", withheld=withheld), on="candidate")
     is_unknown = ~pl.col("is_known")
     rows = (
         rows.join(found, on="position", how="left", maintain_order="left")
         .with_columns(
             group=pl.coalesce(pl.col("candidate") + pl.max("group") + 1, "group"),
-            taken_for=pl.when(~(is_unknown & pl.col("priority").eq_missing(ACT))).then("taken_for"),
+            taken_for=pl.when(~(is_unknown & pl.col("withheld").fill_null(False))).then("taken_for"),
         )
-        .drop("candidate", "priority")
+        .drop("candidate", "withheld")
     )
     return hold_out(kind, rows, sample.examples(rows, recipe.types), recipe)
 
@@ -46,10 +48,14 @@ def without_suspects(
     kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float
 ) -> tuple[pl.DataFrame, list[str]]:
     """The rows, with the suspect ones no longer taken for normal; and those incidents in words."""
-    findings = first_look(kind, rows, recipe).findings
+    findings = first_look(kind, rows, recipe, days).findings
     chosen = _suspects(findings, rows, days)
     headlines = [incident.headline for incident in findings.describe(chosen["candidate"].to_list())]
     return _without(rows, findings.rows.join(chosen, on="candidate")), headlines
+
+
+def _whole_days(days: float) -> int:
+    return math.ceil(max(days - 0.1, 1))
 
 
 def with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
@@ -63,7 +69,7 @@ def _suspects(findings: Findings, rows: pl.DataFrame, days: float) -> pl.DataFra
     """The candidates not to learn as normal. The merely `doubtful` still count against the budget."""
     unlabelled = with_share(findings, rows, pl.col("is_known")).filter(pl.col("share") <= 0.5)
     is_act = pl.col("priority") == ACT
-    rank = (~is_act).cum_sum() / math.ceil(max(days - 0.1, 1))
+    rank = (~is_act).cum_sum() / _whole_days(days)
     return unlabelled.filter(
         is_act | ((rank <= _DOUBTS_PER_DAY) & (pl.col("score") >= _DOUBTFUL_SCORE))
     ).select(

@@ -37,7 +37,7 @@ def learn_from_itself(timeline: Timeline, choices: Choices) -> HeldOut:
     """Score a log with no baseline and no labels."""
     kind = timeline.kind.using(timeline.shared_fields)
     recipe = Recipe(MEMBERS[choices.method], kind.rehearsed_types, choices.seed, choices.n_jobs)
-    return first_look(kind, _training_rows(timeline, kind, use_labels=False), recipe)
+    return first_look(kind, _training_rows(timeline, kind, use_labels=False), recipe, timeline.days)
 
 
 def train_model(timeline: Timeline, choices: Choices) -> Model:
@@ -52,6 +52,11 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     suspects: list[str] = []
     if kind.rehearsed_types and not rows["is_known"].all():
         rows, suspects = without_suspects(kind, rows, recipe, timeline.days)
+    if rows.filter(IS_NORMAL).is_empty():
+        raise InputError(
+            "no ordinary traffic is left to learn from: every row is suspect, or an unanswered outside scanner's. "
+            "`tocsin scan` shows what is there."
+        )
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
     if kind.rehearsed_types:
         examples = take_sample(kind, rows, np.random.default_rng(choices.seed)).examples(rows, types)

@@ -56,15 +56,17 @@ def _typed(column: pl.Series, raw: pl.DataFrame, context: FileContext) -> pl.Ser
     values = counts["text"].str.strip_chars()
     values = values.set(values.is_in(_UNSET), None)
     numbers = parse_decimals(_with_decimal_points(values, context))
-    n_set, n_numbers = (counts["count"].filter(known.is_not_null()).sum() for known in (values, numbers))
+    is_ambiguous = values.str.contains(r"^[1-9]\d{0,2},\d{3}$") & numbers.is_null()
+    n_set, n_numbers, n_ambiguous = (
+        int(counts["count"].filter(rows).sum())
+        for rows in (values.is_not_null(), numbers.is_not_null(), is_ambiguous)
+    )
+    if n_ambiguous and n_numbers + n_ambiguous >= _LEAST_SHARE * n_set:
+        raise InputError(
+            f"column {column.name!r} holds numbers such as {values.filter(is_ambiguous)[0]!r}, whose comma "
+            "could mark decimals or thousands. Save it without thousands marks, and with a decimal point."
+        )
     if n_numbers < _LEAST_SHARE * n_set:
-        if (either := values.filter(values.str.contains(r"^[1-9]\d{0,2},\d{3}$"))).len() and (
-            n_numbers + counts["count"].filter(values.is_in(either.implode())).sum() >= _LEAST_SHARE * n_set
-        ):
-            raise InputError(
-                f"column {column.name!r} holds numbers such as {either[0]!r}, whose comma could mark decimals "
-                "or thousands. Save it without thousands marks, and with a decimal point."
-            )
         return text.replace_strict(counts["text"], values, default=None, return_dtype=pl.String)
     parsed = text.replace_strict(counts["text"], numbers, default=None, return_dtype=pl.Float64)
     is_lost = text.is_in(counts["text"].filter(numbers.is_null() & values.is_not_null()).implode())

@@ -40,16 +40,15 @@ def print_scan(scan: "Scan") -> None:
     shown = scan.worst(_MOST_ROWS) if scan.days is None else scan.incidents
     if shown:
         console.print()
-    type_width = max((len(printable(incident.attack_type)) for incident in shown), default=0)
     for rank, incident in enumerate(shown, 1):
-        when = f"  {incident.start:%Y-%m-%d %H:%M} UTC" if incident.start else ""
+        when = f"  {incident.start:%Y-%m-%d %H:%M}Z" if incident.start else ""
         console.print(
             Text.assemble(
                 f"{rank:>2} ",
                 (f"{incident.priority:<6} ", "bold red" if incident.priority == "act" else "yellow"),
-                (f"{printable(incident.attack_type):<{type_width}}  ", "bold"),
+                (f"{printable(incident.attack_type)} ", "bold"),
                 (printable(incident.who), "cyan"),
-                (f"{when}  score {incident.score:.2f}  {incident.id}", "dim"),
+                (f"{when}  {incident.score:.2f} {incident.id}", "dim"),
             )
         )
         reasons = Text(". ".join(_sentence(reason) for reason in incident.reasons) + ".")
@@ -110,7 +109,11 @@ def print_evaluation(result: "Evaluation") -> None:
                     "known" if attack.known else "new",
                     f"{attack.rows:,}",
                     f"{attack.recall:.3f}",
-                    counted(attack.incidents, "incident") if attack.found else "no",
+                    "no"
+                    if not attack.found
+                    else counted(attack.incidents, "incident")
+                    if result.days
+                    else "yes",
                     "" if attack.delay_seconds is None else lasting(attack.delay_seconds),
                     attack.reported_as or "",
                     attack.file.rpartition("/")[2],

@@ -2,11 +2,13 @@
 
 import polars as pl
 
-from tocsin.core.incident import SCORED
+from tocsin.core.incident import ACT, SCORED
 from tocsin.core.words import counted, listed
 from tocsin.kinds.connections.encoding import FAILED, IS_ANSWERED, service_names
 
 _LEAST_CROWD = 50
+_FLOOD_ROWS = 200  # unanswered, to one service of one host in a minute
+_MOST_STANDING_OUT = 5
 _LEAST_TRIES = 5
 _ANSWERED_SCORE = 0.71
 
@@ -14,23 +16,32 @@ _CALLS_IN = ~pl.col("source_inside") & pl.col("target_inside") & ~pl.col("is_rep
 
 
 def scanners(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Outside sources that call in and are turned away: `source`, `n` rows, and whether ever `answered`, and
-    `n_tried` services or hosts in vain.
+    """Outside sources that call in vain: `source`, `n` rows, `n_tried` things in vain, whether ever `answered`.
 
     Where they are few there is no crowd, and none is given.
     """
+    is_flood = FAILED.sum().over("target", "service", pl.col("ts").dt.epoch("s") // 60) >= _FLOOD_ROWS
     callers = (
         rows.filter(_CALLS_IN)
+        .filter(~is_flood)  # its forged sources are no scanners
+        .group_by("source", "target", "service")
+        .agg(n=pl.len(), answered=IS_ANSWERED.any(), failed=FAILED.any())
         .group_by("source")
-        .agg(
-            n=pl.len(),
-            answered=IS_ANSWERED.any(),
-            n_tried=pl.struct("target", "service").filter(FAILED).n_unique(),
-        )
+        .agg(pl.sum("n"), pl.col("answered").any(), n_tried=(pl.col("failed") & ~pl.col("answered")).sum())
         .filter(pl.col("n_tried") > 0)
         .collect()
     )
     return callers if (~callers["answered"]).sum() >= _LEAST_CROWD else callers.clear()
+
+
+def stands_out(found: pl.DataFrame) -> pl.Expr:
+    """Whether an incident of unanswered scanners is still worth its place, by its facts."""
+    n_rows = found.filter(~pl.col("answered"))["n"].sum()
+    is_much_of_it = (pl.col("n") * _MOST_STANDING_OUT >= n_rows) & (pl.col("n_sources") < _LEAST_CROWD)
+    # A flood needs no answer to do harm, and a host that refuses a long scan shows that it is there.
+    return (pl.col("priority") == ACT) & (
+        (pl.col("shape") == "flood") | (pl.col("n_refused") >= 100) | is_much_of_it
+    )
 
 
 def in_crowd(found: pl.DataFrame) -> pl.Expr:

@@ -135,9 +135,11 @@ def fields_by_file(encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
         "durations": (pl.col("seconds").count() > 0) | only_lone_packets,
         "byte counts": (pl.col("sent").count() > 0) | only_lone_packets,
         "seconds": (pl.col("ts").dt.epoch("us") % 60_000_000 != 0).any() | (pl.len() < 10),
-        "inside hosts": (pl.col("source_inside") | (pl.col("target_inside") & ~pl.col("to_group"))).any(),
+        "inside hosts": (pl.col("source_inside") | pl.col("target_inside")).sum(),
     }
-    files = encoded.group_by("file").agg(**evidence).with_columns(pl.col("inside hosts").any()).collect()
+    # A few link-local rows do not make a network with public addresses known.
+    most_are_inside = pl.sum("inside hosts") * 2 >= pl.sum("n")
+    files = encoded.group_by("file").agg(n=pl.len(), **evidence).with_columns(most_are_inside).collect()
     return {row["file"]: frozenset(name for name in evidence if row[name]) for row in files.to_dicts()}
 
 

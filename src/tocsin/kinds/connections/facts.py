@@ -17,7 +17,7 @@ _SHAPES = {
     "worm": _targets >= 10,
     "flood": (pl.col("peak_rows") >= 20) & (_n >= pl.when("is_tcp").then(100).otherwise(30)),
     "password_guessing": (_n >= 8) & (_per_channel >= 3) & (pl.col("n_logins") >= _n / 2),
-    "beacon": (_per_channel >= 8) & (_seconds >= 120) & (pl.col("gap") >= 1),
+    "beacon": (_per_channel >= 8) & (_seconds >= 120) & (pl.col("gap") >= 1).fill_null(False),
     "upload": pl.col("sent") >= 1e6,
 }
 
@@ -33,7 +33,7 @@ _ALARMING = (
     | (
         (pl.col("n_guesses") >= 200)
         & (pl.col("n_guesses") >= _seconds / 20)
-        & (_per_channel >= 20)
+        & (_n >= 20 * _targets)
         & pl.col("is_alike")
     )
 )
@@ -41,11 +41,10 @@ _ALARMING = (
 
 def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
     """A row for each incident, highest score first. `rows` comes from `group_rows`."""
-    rows = rows.with_columns(FAILED)
+    rows = rows.with_columns(FAILED, gap=pl.col("time").diff().over("incident", "source", "service") / 1e6)
     own = rows.filter(~pl.col("is_answer"))
     is_login = pl.col("is_login") & ~pl.col("failed")
     received = pl.col("received").filter(is_login)
-    gaps = pl.col("time").diff() / 1e6
     facts = own.group_by("incident").agg(
         pl.first("position"),
         pl.col("in_crowd").all(),
@@ -67,7 +66,7 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
         seconds=(pl.last("time") - pl.first("time")) / 1e6,
         strength=pl.mean("score"),
         peak_strength=pl.col("score").quantile(0.75),
-        gap=gaps.median(),
+        gap=pl.median("gap"),
     )
     minute = (pl.col("time") - pl.col("time").first().over("incident")) // 60_000_000
     channels = own.unique(["incident", "source", "target", "service"])

@@ -5,8 +5,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tocsin.core.incident import ACT, Findings, Incident
-from tocsin.kinds.connections.crowd import describe_crowd, in_crowd, scanners, with_answered_flagged
+from tocsin.core.incident import Findings, Incident
+from tocsin.kinds.connections.crowd import (
+    describe_crowd,
+    in_crowd,
+    scanners,
+    stands_out,
+    with_answered_flagged,
+)
 from tocsin.kinds.connections.encoding import IS_ANSWERED, SERVICE, service_names
 from tocsin.kinds.connections.facts import gather_facts
 from tocsin.kinds.connections.grouping import group_rows
@@ -21,9 +27,11 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
     callers = scanners(scored)
     scored = with_answered_flagged(scored, callers).with_columns(in_crowd(callers))
     rows = group_rows(scored)
-    # A flood needs no answer to do harm, and a host that refuses a long scan shows that it is there.
-    is_harmful = (pl.col("priority") == ACT) & ((pl.col("shape") == "flood") | (pl.col("n_refused") >= 100))
-    facts = gather_facts(rows, has_bytes).filter(~pl.col("in_crowd") | is_harmful).with_row_index("candidate")
+    facts = (
+        gather_facts(rows, has_bytes)
+        .filter(~pl.col("in_crowd") | stands_out(callers))
+        .with_row_index("candidate")
+    )
     rows = rows.join(facts.select("incident", "candidate"), on="incident", maintain_order="left")
     first_alerts = rows.filter(~pl.col("is_answer")).unique("candidate", keep="first").sort("candidate")
     keys = first_alerts.select("src", "dst", "service", "time").rows()

@@ -35,9 +35,13 @@ def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     rows = pl.concat([flagged.drop("fan", "behaviour"), _claimed(scored, flagged, bursts)], how="diagonal")
     rows = rows.join(bursts.drop("from", "last"), on="burst").sort("position")
     # Victims' replies that were logged as rows of their own are part of an incident, but not its doing.
-    return rows.with_columns(
-        is_answer=pl.col("is_reply") & (pl.col("is_reply").mean().over("incident") < 0.5)
+    n_forth = pl.len().over("incident", "source", "target")
+    n_both_ways = pl.len().over(
+        "incident", pl.min_horizontal("source", "target"), pl.max_horizontal("source", "target")
     )
+    is_reply = pl.col("is_reply") & (pl.col("is_reply").mean().over("incident") < 0.5)
+    is_answer = is_reply | ((n_forth * 10 < n_both_ways) & ~pl.col("spreads"))
+    return rows.with_columns(is_answer=is_answer & ~is_answer.all().over("incident"))
 
 
 def _with_bursts(flagged: pl.DataFrame) -> pl.DataFrame:
@@ -56,7 +60,7 @@ def _bursts(flagged: pl.DataFrame) -> pl.DataFrame:
     votes = flagged.group_by("burst", "type", maintain_order=True).agg(pl.sum("confidence"))
     types = votes.group_by("burst").agg(pl.col("type").get(pl.col("confidence").arg_max()))
     bursts = flagged.group_by("burst", maintain_order=True).agg(
-        pl.first("in_crowd", "behaviour", "fan", "source_inside", *CHANNEL),
+        pl.first("in_crowd", "behaviour", "fan", "target_net", *CHANNEL),
         first=pl.first("time"),
         last=pl.last("time"),
         n=pl.len(),
@@ -78,6 +82,8 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
     floods = bursts.filter(pl.col("type") == "flood").with_columns(in_crowd=False)
     # Strays from many sources never pause for a day, and would join everything.
     lasting = bursts.filter(pl.col("source").is_not_null() | (pl.col("n") >= _LEAD_ROWS))
+    sizeable = bursts.filter(of_scans, pl.col("n") >= 2 * _LEAST_FAN)
+    is_sweep = (pl.col("fan") == "target") & pl.col("type").is_in(["sweep", "worm", "port_scan"])
     spread = _victims_turned(bursts, flagged)
     links = [
         _chained(lasting, ["behaviour", "strong"], _DAY),
@@ -85,7 +91,9 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
         _chained(bursts, ["source", "service", "type", "strong"], _DAY),
         _chained(bursts, ["source", "target", "type", "strong"], _DAY),
         _chained(bursts.filter(of_scans), ["source", "type", "strong"], _TOGETHER),
-        _gangs(bursts.filter(of_scans, pl.col("n") >= 2 * _LEAST_FAN)),
+        _gangs(sizeable, "target"),
+        _gangs(sizeable.filter(is_sweep, "strong"), "service"),
+        _chained(bursts.filter(is_sweep), ["source", "target_net", "strong"], _TOGETHER),  # port after port
         _chained(floods, ["target", "service"], 0),
         _side_effects(bursts, flagged),
         spread,
@@ -107,12 +115,12 @@ def _chained(bursts: pl.DataFrame, key: list[str], pause: int) -> pl.DataFrame:
     )
 
 
-def _gangs(bursts: pl.DataFrame) -> pl.DataFrame:
-    """Link the bursts of several sources that set about one target in the same way at about the same time."""
-    key = ["target", "type", "in_crowd"]
+def _gangs(bursts: pl.DataFrame, aim: str) -> pl.DataFrame:
+    """Link the bursts of several sources that set about one `aim` in one way at about one time."""
+    key = [aim, "type", "in_crowd"]
     starts_wave = (pl.col("first").diff().over(key) > _LEAST_PAUSE).fill_null(True)
     return (
-        bursts.drop_nulls("target")
+        bursts.drop_nulls(aim)
         .sort(*key, "first", "burst")
         .with_columns(wave=starts_wave.cum_sum())
         .filter(pl.col("n") <= 10 * pl.col("n").median().over("wave"))  # a gang shares its work out
@@ -160,11 +168,11 @@ def _side_effects(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
 
 def _victims_turned(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
     """Link a sweep to the earlier one, on the same service, that reached its source."""
-    sweeps = bursts.filter(
-        pl.col("fan") == "target", "source_inside", pl.col("type").is_in(["sweep", "worm"])
-    )
-    reached = flagged.join(sweeps, on="burst", how="semi").select(
-        "service", "time", source="target", other="burst"
+    sweeps = bursts.filter(pl.col("fan") == "target", pl.col("type").is_in(["sweep", "worm"]))
+    reached = (
+        flagged.filter(~FAILED)
+        .join(sweeps, on="burst", how="semi")
+        .select("service", "time", source="target", other="burst")
     )
     return (
         sweeps.join(reached, on=["source", "service"], maintain_order="left_right")

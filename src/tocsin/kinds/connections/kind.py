@@ -1,5 +1,6 @@
 """Connections as a kind of record: the pieces of this package, behind the pipeline's protocol."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -23,6 +24,8 @@ from tocsin.kinds.connections.reasons import Yardstick
 from tocsin.kinds.connections.rehearsal import rehearse
 from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
 from tocsin.kinds.norms import check_norms, find_norms
+
+log = logging.getLogger("tocsin")
 
 
 def _no_baseline() -> Baseline:
@@ -64,9 +67,18 @@ class Connections:
         return encoding.fields_by_file(encoded)
 
     def using(self, fields: frozenset[str]) -> Self:
+        if "inside hosts" not in fields:
+            log.warning(
+                "Most connections have no end inside the network, so direction is not used. "
+                "Name your networks with --local for better results."
+            )
         return type(self)(self.local, fields)
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
+        if settings.get("local") and "inside hosts" not in self.fields:
+            log.warning(
+                "--local changes nothing: the model was trained without it. Give it to `tocsin train`."
+            )
         return replace(self, local=parse_networks(settings["local"])) if settings.get("local") else self
 
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:

@@ -60,6 +60,8 @@ def sweep(stage: Stage) -> Rows:
     targets = stage.strangers(n, inside=False) if at_random else stage.neighbours(first, n)
     tries = stage.pick(1, 1, 2, 3)
     targets = stage.pick(targets.repeat(tries), np.tile(targets, tries))
+    if n > 100 and stage.chance(0.25):
+        source = _gang(stage, source, stage.count(3, n // 15), len(targets))
     fastest, slowest = stage.pick((0.002, 2), (1, 300))
     offsets = stage.machine_pace(len(targets), fastest, slowest, longest=12 * _HOUR)
     service = _probed_service(stage)
@@ -109,6 +111,8 @@ def password_guessing(stage: Stage) -> Rows:
     n = stage.count(20, 1500)
     if n > 100 and stage.chance(0.2):
         target = stage.some_of(stage.neighbours(target, stage.count(2, 8)), n)
+    elif n > 200 and stage.chance(0.4):
+        source = _gang(stage, source, stage.count(5, n // 4), n)
     episode = rows(stage.machine_pace(n, 0.2, 60, longest=6 * _HOUR), source, target, stage.login())
     sizes = stage.between(20, 5000), stage.between(50, 10_000), stage.between(0.1, 20)
     return stage.talk(episode, *sizes, spread=stage.between(0.002, 0.4))
@@ -128,6 +132,10 @@ def beacon(stage: Stage) -> Rows:
         offsets = np.sort((offsets[:, None] + waits).ravel())[:1500]
     if stage.chance(0.15):  # several servers in turn
         target = np.resize(stage.strangers(stage.count(2, 3), inside=False), len(offsets))
+    elif stage.chance(0.25):  # several infected hosts, each on its own clock
+        n_hosts = stage.count(2, 8)
+        offsets = (offsets[: 2000 // n_hosts, None] + stage.rng.uniform(0, period, n_hosts)).ravel()
+        source = np.resize(stage.neighbours(source, n_hosts, real=False), len(offsets))
     episode = stage.probe(rows(offsets, source, target, service), open_share=0)
     spell = stage.count(1, 200)  # the server comes and goes in spells
     is_up = (stage.rng.random(len(episode)) < server_is_up)[np.arange(len(episode)) // spell]

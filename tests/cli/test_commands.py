@@ -85,6 +85,13 @@ def test_scores_go_to_a_file(run, attacked_day):
     assert scores["file"].unique().to_list() == ["conn.log"]
 
 
+def test_scores_do_not_replace_a_log_that_a_folder_or_glob_stands_for(run, tmp_path):
+    connections([0], "10.1.1.20", "10.0.0.11", 445).write_csv(tmp_path / "a.csv")
+    for path in (tmp_path, tmp_path / "*.csv"):
+        assert "replace an input" in run(f"scan {path} --scores {tmp_path}/a.csv", status=2).err
+    assert len(tocsin.read(tmp_path)) == 1
+
+
 def test_evaluate_as_a_table_and_as_json(run):
     figures = json.loads(run("evaluate conn.log -m model --format json").out)
     assert figures["attacks_found"]["new"] == {"found": 7, "total": 7}
@@ -116,6 +123,8 @@ def test_names_from_the_input_stay_text(run):
         ("scan conn.log --column src", "ROLE=NAME"),
         ("scan conn.log --scores scores.xlsx", "must end in"),
         ("train conn.log -o conn.log", "would replace an input"),
+        ("convert . -o conn.log", "would replace an input"),
+        ("scan conn.log -m model --false-alarm-rate 1%", "give --budget"),
         ("train conn.log -o absent/model", "no such folder"),
         ("train conn.log -o other --method magic", "choose from"),
         ("show absent", "cannot read"),

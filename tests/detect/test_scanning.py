@@ -151,3 +151,42 @@ def test_one_row_gives_no_incident(model, fields):
 def test_bad_settings_are_refused(ordinary_day, wrong):
     with pytest.raises(tocsin.TocsinError, match=f"--{next(iter(wrong))}"):
         tocsin.scan(ordinary_day, **wrong)
+
+
+def subnet(prefix):
+    return [f"{prefix}.{host}" for host in range(1, 255)]
+
+
+def test_a_shared_sweep_and_a_block_scan_are_one_incident_each(quiet_day, model):
+    gang = [f"10.1.7.{host}" for host in range(1, 9)]
+    shared = connections(range(508), (gang * 64)[:508], subnet("10.0.5") + subnet("10.0.6"), 22, "S0")
+    ports = [port for port in range(20, 32) for _ in range(254)]
+    block = connections(
+        [9000 + n / 20 for n in range(12 * 254)], "10.1.1.99", subnet("10.0.7") * 12, ports, "S0"
+    )
+    found = tocsin.scan([quiet_day, shared, block], model)
+    assert (incident_of(found, gang[0]).records, incident_of(found, "10.1.1.99").records) == (508, 12 * 254)
+
+
+def test_a_host_that_never_answered_is_no_victim_of_a_worm(quiet_day, model):
+    first = connections(range(254), "10.1.1.99", subnet("10.0.5"), 445, "S0")
+    second = connections(range(50_000, 50_254), "10.0.5.7", subnet("10.0.6"), 445, "S0")
+    found = tocsin.scan([quiet_day, first, second], model)
+    assert [incident_of(found, source).attack_type for source in ("10.1.1.99", "10.0.5.7")] == ["sweep"] * 2
+
+
+def test_a_scanner_that_is_most_of_the_crowd_is_listed(quiet_day, model):
+    scan = connections([n / 100 for n in range(5000)], "203.0.113.7", "10.0.1.10", range(1000, 6000), "S0")
+    found = tocsin.scan([quiet_day, scan], model)
+    assert found.background
+    assert incident_of(found, "203.0.113.7").priority == "act"
+
+
+def test_public_addresses_ask_for_local(attacked_day, model, caplog):
+    public = attacked_day.drop("src_local", "dst_local").with_columns(
+        pl.col("src", "dst").str.replace(r"^10\.", "147.")
+    )
+    assert tocsin.scan(public, model, local="147.0.0.0/8").has_baseline
+    assert "--local" not in caplog.text
+    assert not tocsin.scan(public, model).has_baseline
+    assert "--local" in caplog.text

@@ -74,3 +74,25 @@ def test_the_budget_holds_on_days_like_the_baseline():
 
 def test_input_shorter_than_a_day_gets_a_days_list():
     assert [longest_list(10, days) for days in (0.01, 1.02, 3)] == [10, 10, 30]
+
+
+def test_like_beacons_in_the_baseline_do_not_vouch_for_one_another(ordinary_day):
+    def beacons(start):
+        return [
+            connections(
+                range(host, 86_000, 15 * host), f"10.1.1.2{host}", f"203.0.11{host}.5", 443, start=start
+            )
+            for host in (3, 4, 5, 6)
+        ]
+
+    model = tocsin.train([ordinary_day, *beacons(FIRST_DAY)], labels=False)
+    found = tocsin.scan([simulate_office(first_day=1, workstations=12, seed=5), *beacons(SECOND_DAY)], model)
+    told = {incident.targets[0]: incident.reasons[0] for incident in found}
+    assert all(f"typically {15 * host} s apart" in told[f"203.0.11{host}.5"] for host in (3, 4, 5, 6))
+
+
+def test_a_log_of_nothing_but_an_attack_can_be_scanned_but_is_no_baseline():
+    attack = attacks(FIRST_DAY)[2]
+    assert [incident.records for incident in tocsin.scan(attack)] == [500]
+    with pytest.raises(tocsin.InputError, match="no ordinary traffic"):
+        tocsin.train(attack)

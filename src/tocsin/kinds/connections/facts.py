@@ -18,7 +18,7 @@ _SHAPES = {
     "flood": (pl.col("peak_rows") >= 20) & (_n >= pl.when("is_tcp").then(100).otherwise(30)),
     "password_guessing": (_n >= 8) & (_per_channel >= 3) & (pl.col("n_logins") >= _n / 2),
     "beacon": (_per_channel >= 8) & (_seconds >= 120) & (pl.col("gap") >= 1).fill_null(False),
-    "upload": pl.col("sent") >= 1e6,
+    "upload": (pl.col("sent") >= 1e6) & (pl.col("sent") > 2 * pl.col("received")),
 }
 
 # Evidence that would be alarming on any network. Regular calls and uploads never are: software does both.
@@ -28,7 +28,7 @@ _ALARMING = (
     | ((pl.col("most_neighbours") >= 100) & _mostly_failed)
     | ((_targets >= 500) & (_failed_share >= 0.8))
     | ((pl.col("peak_rows") >= 1000) & (pl.col("n_fruitless") >= _n / 2))
-    | (pl.col("peak_rows") >= 6000)
+    | ((pl.col("peak_rows") >= 6000) & (pl.col("peak_rows") >= 300 * pl.col("n_sources")))
     | ((_targets >= 100) & pl.col("spreads"))
     | (
         (pl.col("n_guesses") >= 200)

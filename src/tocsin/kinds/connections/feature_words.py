@@ -52,7 +52,6 @@ _OTHERS: dict[str, tuple[str, Show]] = {
     "log_received": ("bytes received in one connection", lambda doublings: f"over {sized(2**doublings)}"),
     "channel_regularity": ("evenness of the pauses between calls", _share),
     "channel_same_size": ("share of calls as large as the one before", _share),
-    "channel_same_answer": ("share of answers as large as the one before", _share),
     "channel_active_minutes": ("minutes with a call in 3 h", _count),
     "channel_active_quarters": ("quarter-hours with a call in 3 h", _count),
 }

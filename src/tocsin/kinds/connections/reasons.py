@@ -132,7 +132,7 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
     if facts["n_sources"] == facts["n_targets"] == 1 and not yardstick.knows(
         "pair", first["source"], first["target"]
     ):
-        return f"{first['src']} does not usually call {first['dst']}"
+        return "the two hosts are not among the baseline's usual pairs"
     return None
 
 

@@ -95,9 +95,9 @@ def flood(stage: Stage) -> Rows:
     episode = rows(stage.machine_pace(n, 0.0002, slowest, longest=_HOUR), source, target, service)
     episode["is_reply"] = (episode["protocol"] == Protocol.ICMP) & (episode["port"] == 0)
     if service.protocol == Protocol.TCP and n > 500 and stage.chance(0.5):  # whole requests
-        return stage.talk(
-            episode, stage.between(20, 600), stage.between(1, 20_000), 0.5, stage.between(0.02, 1)
-        )
+        # Many sources that each ask for something else are an audience.
+        spread = stage.between(0.02, 1 if len(np.unique(episode["source"]["key"])) < 30 else 0.15)
+        return stage.talk(episode, stage.between(20, 600), stage.between(1, 20_000), 0.5, spread)
     # A server answers half-open connections until it is overwhelmed.
     answered = stage.pick(0, 0, stage.rng.random() / 2, stage.rng.random() * (n > 500))
     episode = stage.probe(episode, answered)
@@ -108,12 +108,17 @@ def flood(stage: Stage) -> Rows:
 
 def password_guessing(stage: Stage) -> Rows:
     source, target = _attacker_and_victim(stage)
-    n = stage.count(20, 1500)
+    service, n = stage.login(), stage.count(20, 1500)
+    if stage.has_logins and stage.chance(
+        0.3
+    ):  # a server that is really there, and maybe one of its own users
+        user, target, service = stage.real_channel(login=True)
+        source, n = stage.pick(user, source), stage.count(100, 1500)
     if n > 100 and stage.chance(0.2):
         target = stage.some_of(stage.neighbours(target, stage.count(2, 8)), n)
     elif n > 200 and stage.chance(0.4):
         source = _gang(stage, source, stage.count(5, n // 4), n)
-    episode = rows(stage.machine_pace(n, 0.2, 60, longest=6 * _HOUR), source, target, stage.login())
+    episode = rows(stage.machine_pace(n, 0.2, 60, longest=6 * _HOUR), source, target, service)
     sizes = stage.between(20, 5000), stage.between(50, 10_000), stage.between(0.1, 20)
     return stage.talk(episode, *sizes, spread=stage.between(0.002, 0.4))
 

@@ -120,6 +120,21 @@ def querying(stage: Stage) -> Rows:
     return stage.talk(episode, *sizes, spread=stage.between(0.6, 2))
 
 
+def thronging(stage: Stage) -> Rows:
+    """A proxy, resolver or web site with very many clients."""
+    n, inside = stage.count(1500, 6000), stage.chance(0.6)
+    n_clients = stage.count(100, n // 2)
+    first = stage.host("source", inside)
+    clients = stage.neighbours(first, n_clients) if inside else stage.strangers(n_clients, inside=False)
+    service = stage.pick(stage.web(), stage.web(), stage.any_port(), Service(Protocol.UDP, DNS_PORT))
+    offsets = stage.pace(n, stage.between(0.003, 0.3))
+    episode = rows(offsets, stage.some_of(clients, n), stage.host("target", True), service)
+    if service.protocol == Protocol.UDP:
+        return stage.talk(episode, 40, 150, 0.05, spread=0.4)
+    sizes = stage.between(300, 3000), stage.between(2000, 100_000), stage.between(0.1, 20)
+    return stage.talk(episode, *sizes, spread=stage.between(0.5, 2))
+
+
 def serving(stage: Stage) -> Rows:
     """A server's replies or data channels, which some sensors log as connections of their own."""
     clients = np.concatenate([stage.host("target", stage.chance(0.5)) for _ in range(stage.count(1, 12))])
@@ -159,6 +174,7 @@ DECOYS = {
     announcing: 0.5,
     resolving: 1.5,
     querying: 0.7,
+    thronging: 0.5,
     serving: 1.5,
     transfer: 1.5,
 }

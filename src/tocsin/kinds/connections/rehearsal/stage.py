@@ -53,6 +53,8 @@ class Stage:
             self._answered = real
         self._channels = self._answered.unique(["source", "target", "protocol", "port"], maintain_order=True)
         self._services = self._channels.unique(["protocol", "port"], maintain_order=True)
+        self._logins = self._channels.filter("is_login")
+        self.has_logins = not self._logins.is_empty()
         self._hosts = {}
         for end in ("source", "target"):
             hosts = _hosts_of(real.filter(~pl.col("to_group")).unique(end, maintain_order=True), end)
@@ -112,8 +114,9 @@ class Stage:
         chosen: Hosts = hosts[self.rng.integers(len(hosts), size=n)]
         return chosen
 
-    def real_channel(self) -> tuple[Hosts, Hosts, Service]:
-        row = self._channels[int(self.rng.integers(len(self._channels)))]
+    def real_channel(self, login: bool = False) -> tuple[Hosts, Hosts, Service]:
+        pool = self._logins if login else self._channels
+        row = pool[int(self.rng.integers(len(pool)))]
         return _hosts_of(row, "source"), _hosts_of(row, "target"), Service(row["protocol"][0], row["port"][0])
 
     def real_service(self) -> Service:

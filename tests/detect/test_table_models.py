@@ -1,0 +1,110 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tocsin
+from tocsin.detect import crossfit
+from tocsin.detect.calibration import Calibration
+from tocsin.report.incidents import as_csv, as_jsonl
+
+
+def table(seed, n_rows=6000):
+    """Fraud is large, and misuse comes by fax. The names are ones that the pipeline uses too."""
+    rng = np.random.default_rng(seed)
+    label = rng.choice(["normal", "fraud", "misuse"], n_rows, p=[0.96, 0.02, 0.02])
+    return pl.DataFrame(
+        {
+            "Score": rng.normal(size=n_rows) + 5 * (label == "fraud"),
+            "group": np.where(label == "misuse", "Fax", rng.choice(["web", "phone", "shop"], n_rows)),
+            "weight": np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(size=n_rows)),
+            "label": label,
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return tocsin.train(table(0))
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "bites"}, {"smote": True}])
+def test_attacks_are_found_and_named_at_the_asked_rate(options, tmp_path):
+    tocsin.train(table(0), tmp_path / "model", **options)
+    result = tocsin.evaluate(table(1), tmp_path / "model", false_alarm_rate=0.02)
+    assert min(result.recall_by_type.values()) > 0.95
+    assert all(attack.known and attack.reported_as == attack.attack_type for attack in result.attacks)
+    assert result.false_alarm_rate < 0.03
+    assert result.false_incidents_per_day is None
+
+
+def test_an_incident_is_a_row_with_the_value_that_drove_it(trained):
+    rows = pl.DataFrame({"Score": [0, 9.5, 0], "group": ["web", "web", "Fax"], "weight": [0.0] * 3})
+    found = tocsin.scan(rows, trained)
+    reasons = {incident.row: incident.reasons[0] for incident in found}
+    assert reasons[1].startswith("has score 9.5; normal rows rarely have more than 2.")
+    assert reasons[2] == "has group fax, as normal rows hardly ever do"
+    assert found.scores["attack_type"].to_list() == [None, "fraud", "misuse"]
+    assert json.loads(as_jsonl(found.incidents).splitlines()[0])["start"] is None
+    assert as_csv(found.incidents).count("\n") == 3
+
+
+def test_order_and_letter_case_of_columns_and_values_change_nothing(trained):
+    shouted = table(1).select(pl.col("weight"), pl.col("group").str.to_uppercase(), SCORE="Score", extra=1)
+    assert tocsin.scan(shouted, trained).scores.equals(tocsin.scan(table(1), trained).scores)
+
+
+def test_a_value_never_seen_in_training_is_scored(trained):
+    assert (
+        tocsin.scan(table(1).with_columns(group=pl.lit("pigeon")), trained).scores["score"].is_finite().all()
+    )
+
+
+def test_unlabelled_rows_are_not_taken_for_normal(trained):
+    unknown = table(2).filter(label="fraud").with_columns(label=None)
+    model = tocsin.train([table(0), *[unknown] * 5])
+    assert np.array_equal(model.calibration.scores, trained.calibration.scores)
+
+
+def test_smote_never_sees_the_rows_that_a_member_is_judged_by(monkeypatch):
+    seen, with_invented = [], crossfit.with_invented
+    monkeypatch.setattr(
+        crossfit, "with_invented", lambda rows, seed: seen.append(rows) or with_invented(rows, seed)
+    )
+    tocsin.train(table(0, 600).vstack(table(1, 1).with_columns(label=pl.lit("lone"))), smote=True)
+    *folds, whole = (set(examples.groups) for examples in seen)
+    assert len(whole) == 601
+    assert sorted(group for fold in folds for group in whole - fold) == sorted(whole)
+
+
+def test_the_rate_is_the_share_of_normal_rows_above_the_threshold():
+    scores = np.linspace(1, 0, 999)
+    assert (scores > Calibration(scores, None).threshold(0.05)).sum() == 49
+    assert Calibration(scores[:20], None).threshold(0.01) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda model: tocsin.scan(table(1).drop("group"), model), "lacks group"),
+        (lambda model: tocsin.scan(table(1).with_columns(Score=pl.lit("high")), model), "holds 'high'"),
+        (lambda model: tocsin.scan(table(1), model, budget=5), "give --false-alarm-rate"),
+        (lambda model: tocsin.scan(table(1)), "no column for ts, src, dst"),
+        (lambda model: tocsin.train(table(0).drop("label")), "--column label=NAME"),
+        (lambda model: tocsin.train(table(0).filter(label="normal")), "no row is labelled as an attack"),
+        (lambda model: tocsin.train(table(0).filter(label="fraud")), "--normal"),
+        (lambda model: tocsin.train(table(0).select("label")), "no column to learn from"),
+        (lambda model: tocsin.train(table(0).select("label", constant=1)), "too few distinct"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(trained, call, cause):
+    with pytest.raises(tocsin.TocsinError, match=cause):
+        call(trained)
+
+
+def test_nsl_kdd_as_it_comes(real_data):
+    rows = tocsin.read(real_data / "nsl-kdd/KDDTrain+.txt.gz")
+    result = tocsin.evaluate(rows.tail(20_000), tocsin.train(rows.head(50_000)))
+    assert result.class_averaged_accuracy > 0.99
+    assert 0.004 < result.false_alarm_rate < 0.015

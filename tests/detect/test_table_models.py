@@ -40,7 +40,7 @@ def test_attacks_are_found_and_named_at_the_asked_rate(options, tmp_path):
 
 
 def test_an_incident_is_a_row_with_the_value_that_drove_it(trained):
-    rows = pl.DataFrame({"Score": [0, 9.5, 0], "group": ["web", "web", "Fax"], "weight": [0.0] * 3})
+    rows = pl.DataFrame({"Score": [0.0, 9.5, 0.0], "group": ["web", "web", "Fax"], "weight": [0.0] * 3})
     found = tocsin.scan(rows, trained)
     reasons = {incident.row: incident.reasons[0] for incident in found}
     assert reasons[1].startswith("has score 9.5; normal rows rarely have more than 2.")

@@ -30,6 +30,8 @@ def read(tmp_path):
         CLEAN,
         "size;colour;label\n1,500;red;normal\n2000;;odd\n;blue;\n",
         "My table,,\n\nsize,colour,Class\n1.5,red,Normal\n,,\n2000,NA,odd\nsize,colour,Class\n?, blue ,\n",
+        "size,colour,label\n-,-,-\n$1.5,red,normal\n$2000,,odd\n,blue,\nTotal,,\n",
+        "size;colour;label\n1,5;red;normal\n2.000;;odd\n;blue;\n",
         ",size,colour,label\n0,1.5,red,normal\n1,2000,,odd\n2,,blue,\n",
         'size,colour,label\n1.5,red,normal\n"2,000.0",,odd\n,blue,\n',
         '{"size":1.5,"colour":"red","label":"normal"}\n{"size":2000,"label":"odd"}\n{"colour":"blue"}\n',
@@ -57,6 +59,10 @@ def test_kdd_files_get_their_names_and_lose_the_difficulty(read, end, label):
     assert table["label"].to_list() == [label] * 2
 
 
+def test_negative_numbers_as_people_write_them(read):
+    assert read("x,y\n\u22121.5,a\n(2),b\n3-,c\n")["x"].to_list() == [-1.5, -2, -3]
+
+
 def test_a_time_is_a_key_only_if_it_holds_dates(read):
     assert read("time,x\n2026-03-14 09:30,1\n")["ts"].to_list() == [datetime(2026, 3, 14, 9, 30, tzinfo=UTC)]
     assert read("time,row\n30,1\n45,2\n").columns == ["time", "row_", "label"]
@@ -75,7 +81,8 @@ def test_what_is_lost_is_counted(read, caplog):
     ("text", "options", "cause"),
     [
         ('x,y\n"1,550",1\n7,2\n', {}, "decimals or thousands"),
-        ("Some notes on the data.\nThey are not a table.\n", {}, "text without columns"),
+        ("x;y\n1.550;1\n7;2\n", {}, "decimals or thousands"),
+        ("Some notes on the data.\nThey are not a table.\n", {}, "no table"),
         (CLEAN, {"columns": {"label": "verdict"}}, "no column for --column label=verdict"),
         (CLEAN, {"columns": {"src": "colour"}}, "no column for ts, dst"),
         ("date,x\n03/04/2026,1\n", {}, "--time-format"),

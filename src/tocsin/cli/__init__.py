@@ -1,5 +1,6 @@
 """The `tocsin` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -47,6 +48,8 @@ class _Notes(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     log, notes = logging.getLogger("tocsin"), _Notes()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.setLevel(logging.INFO)
     log.addHandler(notes)
     try:

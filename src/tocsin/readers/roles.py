@@ -113,6 +113,11 @@ def require_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     raise MissingRoles(f"no column for {', '.join(missing)}", f"{unmatched}{found} Say which with {wanted}.")
 
 
+def plain_name(name: str) -> str:
+    """The name by which a model knows a table's column. Unlike `name_key`, it keeps x1.2 and x12 apart."""
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
 def table_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     """The position of a table's label and time, and of each other column under OWN_COLUMN and its name."""
     matched = match_roles(names, options)
@@ -132,8 +137,8 @@ def table_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
         # A nameless column holds row numbers, as pandas and R write them, or nothing.
         is_named = name.strip() and not re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name)
         if is_named and at not in roles.values() and keys[at] not in ignored:
-            seen[name.casefold()] += 1
-            roles[OWN_COLUMN + name + (f" ({n})" if (n := seen[name.casefold()]) > 1 else "")] = at
+            seen[key := plain_name(name)] += 1
+            roles[OWN_COLUMN + name + (f" ({seen[key]})" if seen[key] > 1 else "")] = at
     return roles
 
 

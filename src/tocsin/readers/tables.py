@@ -5,17 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTIONS, ORIGIN
 from tocsin.readers.cleaning import count_rows, drop_faulty, parse_label_columns
 from tocsin.readers.context import FAULT, LINE, FileContext
 from tocsin.readers.roles import OWN_COLUMN
-from tocsin.readers.values.quantities import parse_decimals
-from tocsin.readers.values.text import UNSET, as_strings
+from tocsin.readers.values.cells import BLANK_CELLS, LEAST_SHARE, parse_cells
+from tocsin.readers.values.text import as_strings
 from tocsin.readers.values.times import TimeParser
 
-_UNSET = (*UNSET, "?")  # the UCI collection's mark for a missing value
-_LEAST_SHARE = 0.95  # of a column's values must be numbers, or times, for it to hold such
 _LOOKS_LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|[A-Za-z]{3}.*\d{4}"
 
 
@@ -25,6 +22,7 @@ def clean_table(parts: Iterable[pl.DataFrame], context: FileContext, file: int) 
     raw = drop_faulty(
         raw.with_columns(file=pl.lit(file, ORIGIN["file"]), row=pl.int_range(pl.len())), context
     )
+    raw = _without_layout(raw, context)
     columns = raw.drop(LINE, FAULT, *ORIGIN, "label", "label_detail", "ts", strict=False).get_columns()
     times = _times(raw, context) if "ts" in raw else None
     if "ts" in raw and times is None:
@@ -44,43 +42,30 @@ def clean_table(parts: Iterable[pl.DataFrame], context: FileContext, file: int) 
         )
 
 
+def _without_layout(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
+    """Leave out, and count, a row of units under the header and a row of totals at the end."""
+    cells = raw.select(pl.selectors.string()).drop(FAULT, strict=False)
+    if len(raw) < 3 or not cells.width:
+        return raw
+    is_total = cells.to_series().str.contains(r"(?i)^\s*((grand )?totals?|sum):?\s*$")
+    if is_total[-1] and is_total.sum() == 1:
+        count_rows(context.report.skipped, "of totals", raw.tail(1))
+        raw = raw.head(-1)
+    first, second = ([any(map(str.isdigit, cell or "")) for cell in cells.row(index)] for index in (0, 1))
+    if any(second) and not any(first) and all(cells.row(0)):
+        count_rows(context.report.skipped, "of units", raw.head(1))
+        raw = raw.tail(-1)
+    return raw
+
+
 def _typed(column: pl.Series, raw: pl.DataFrame, context: FileContext) -> pl.Series:
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return column.cast(pl.Float64).fill_nan(None)
-    text = as_strings(column)
-    numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() == text.null_count():
-        return numbers.fill_nan(None)
-    # The rest goes by distinct value, of which a column of text has few.
-    counts = text.drop_nulls().rename("text").value_counts()
-    values = counts["text"].str.strip_chars()
-    values = values.set(values.is_in(_UNSET), None)
-    numbers = parse_decimals(_with_decimal_points(values, context))
-    is_ambiguous = values.str.contains(r"^[1-9]\d{0,2},\d{3}$") & numbers.is_null()
-    n_set, n_numbers, n_ambiguous = (
-        int(counts["count"].filter(rows).sum())
-        for rows in (values.is_not_null(), numbers.is_not_null(), is_ambiguous)
-    )
-    if n_ambiguous and n_numbers + n_ambiguous >= _LEAST_SHARE * n_set:
-        raise InputError(
-            f"column {column.name!r} holds numbers such as {values.filter(is_ambiguous)[0]!r}, whose comma "
-            "could mark decimals or thousands. Save it without thousands marks, and with a decimal point."
+    parsed = parse_cells(column, between_semicolons=context.separator == ";")
+    if column.dtype == pl.String and parsed.null_count() > column.null_count():
+        lost = raw.select(LINE, value=column).filter(
+            parsed.is_null(), ~pl.col("value").str.strip_chars().is_in(BLANK_CELLS)
         )
-    if n_numbers < _LEAST_SHARE * n_set:
-        return text.replace_strict(counts["text"], values, default=None, return_dtype=pl.String)
-    parsed = text.replace_strict(counts["text"], numbers, default=None, return_dtype=pl.Float64)
-    is_lost = text.is_in(counts["text"].filter(numbers.is_null() & values.is_not_null()).implode())
-    count_rows(context.report.unreadable, column.name, raw.select(LINE, value=text).filter(is_lost), "value")
-    return parsed.fill_nan(None)
-
-
-def _with_decimal_points(values: pl.Series, context: FileContext) -> pl.Series:
-    """Settle 1,550: it has a decimal comma between semicolons, or beside a number such as 0,5."""
-    has_comma_decimals = values.str.contains(r"^-?(\d+,(\d{1,2}|\d{4,})|0,\d+)$").any()
-    if has_comma_decimals or context.separator == ";":
-        return values.str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
-    has_grouping = values.str.contains(r"\d,\d{3}[,.]\d").any()
-    return values.str.replace_all(r"(\d),(\d{3})", "${1}${2}") if has_grouping else values
+        count_rows(context.report.unreadable, column.name, lost, "value")
+    return parsed
 
 
 def _times(raw: pl.DataFrame, context: FileContext) -> pl.Series | None:
@@ -104,4 +89,4 @@ def _holds_dates(column: pl.Series) -> bool:
     first = as_strings(column.drop_nulls().head(1000)).to_list()
     since_1970 = r"^(\d{9,10}|\d{13}|\d{16}|\d{19})(\.\d+)?$"
     n_dates = sum(bool(re.search(f"{since_1970}|{_LOOKS_LIKE_A_DATE}", value)) for value in first)
-    return n_dates >= _LEAST_SHARE * len(first) > 0
+    return n_dates >= LEAST_SHARE * len(first) > 0

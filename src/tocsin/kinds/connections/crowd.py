@@ -38,6 +38,7 @@ def stands_out(found: pl.DataFrame) -> pl.Expr:
     """Whether an incident of unanswered scanners is still worth its place, by its facts."""
     n_rows = found.filter(~pl.col("answered"))["n"].sum()
     is_much_of_it = (pl.col("n") * _MOST_STANDING_OUT >= n_rows) & (pl.col("n_sources") < _LEAST_CROWD)
+    is_much_of_it &= pl.col("n") * 60 >= pl.col("seconds")  # and no trickle
     # A flood needs no answer to do harm, and a host that refuses a long scan shows that it is there.
     return (pl.col("priority") == ACT) & (
         (pl.col("shape") == "flood") | (pl.col("n_refused") >= 100) | is_much_of_it

@@ -16,6 +16,7 @@ from tocsin.core.schema import CONNECTIONS, ORIGIN, TABLE_KIND
 from tocsin.core.words import counted, listed
 from tocsin.kinds.norms import check_norms, find_norms
 from tocsin.kinds.tables.findings import PREFIX, find_rows
+from tocsin.readers.roles import plain_name
 from tocsin.readers.values.text import as_strings
 
 _N_CODES = 1 << 24  # whole numbers that float32 holds exactly
@@ -46,7 +47,9 @@ class Tables:
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
         """Letter case counts neither in a column's name nor in its values."""
         own = records.drop("ts", "label", *ORIGIN, strict=False)
-        names = [name.strip().casefold() for name in own.columns]
+        if not own.width:
+            raise InputError("there is no column to learn from")
+        names = list(map(plain_name, own.columns))
         return records.select(
             *(
                 self._as_learnt(column, name).alias(PREFIX + name)

@@ -13,7 +13,7 @@ from tocsin.readers.formats.delimited import BLANKS, MAX_LINES_PER_ROW, Delimite
 from tocsin.readers.formats.lines import Block, count_byte, head_lines, read_blocks
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import ForeignFile
-from tocsin.readers.roles import match_roles
+from tocsin.readers.roles import match_roles, name_key
 from tocsin.readers.unpacking import ByteStream
 
 SEPARATORS = (",", "\t", ";", "|", BLANKS)
@@ -35,7 +35,7 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     lines = head_lines(stream, MAX_TITLE_LINES + 1)
     header = _find_header(lines, context.options)
     if context.takes_as_table(header.names):
-        header = _find_table_header(lines, context.options)
+        header = _find_table_header(lines)
     yield from read_under(header, stream, context)
 
 
@@ -76,7 +76,7 @@ def _find_header(lines: list[str], options: ReadOptions) -> Header:
     return best
 
 
-def _find_table_header(lines: list[str], options: ReadOptions) -> Header:
+def _find_table_header(lines: list[str]) -> Header:
     """Take the separator that splits most lines alike. Where the first such line is a row, number the columns."""
     for separator in SEPARATORS:
         split = (
@@ -92,22 +92,26 @@ def _find_table_header(lines: list[str], options: ReadOptions) -> Header:
         (line, first), *others = (
             (number, cells) for number, cells in rows.items() if len(cells) == widths[0][0]
         )
+        if (
+            len(others) > 1
+            and not all(first[1:])
+            and all(others[0][1])
+            and not any(map(_is_number, others[0][1] + first))
+        ):
+            (line, first), *others = others  # the upper line names groups of columns
         if separator == BLANKS and not all(any(map(_is_number, cells)) for _, cells in others):
             continue  # sentences
+        names_label = not set(map(name_key, first)).isdisjoint(("label", "class"))
         counts_up = [cell for cell in first if cell] == list(map(str, range(sum(map(bool, first)))))
-        if (
-            counts_up
-            or "label" in match_roles(first, options)
-            or not _is_row(first, [cells for _, cells in others])
-        ):
+        if counts_up or names_label or not _is_row(first, [cells for _, cells in others]):
             return Header(line, separator, first)
         return Header(0, separator, [str(column) for column in range(1, len(first) + 1)])
-    raise ForeignFile("text without columns")
+    raise ForeignFile("no table: it has no rows that split into columns alike")
 
 
 def _is_row(first: list[str], others: list[list[str]]) -> bool:
     """Whether a line is like those under it: numbers where they have numbers or, failing any, their words."""
-    columns = list(zip(first, *others, strict=True))
+    columns = list(zip(first, *(cells for cells in others if cells != first), strict=True))
     numeric = [top for top, *cells in columns if sum(map(_is_number, cells)) > len(cells) / 2]
     if numeric:
         return all(_is_number(top) or top in ("", "?") for top in numeric)

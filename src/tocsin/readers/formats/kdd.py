@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from tocsin.readers.context import FileContext
-from tocsin.readers.formats.csv_table import Header, read_under
+from tocsin.readers.formats.csv_table import MAX_TITLE_LINES, Header, read_under
+from tocsin.readers.formats.delimited import split_quoted
 from tocsin.readers.formats.lines import head_lines
+from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
 
 FEATURES = (  # noqa: SIM905
@@ -20,19 +22,29 @@ FEATURES = (  # noqa: SIM905
     "dst_host_rerror_rate dst_host_srv_rerror_rate"
 ).split()
 
-_ROW_START = r'(?i)"?\d+"?([,;\t|]) ?"?(?:tcp|udp|icmp)"?\1'
+_ROW = re.compile(r'(?im)^[" \d.]+([,;\t|])[" ]*(?:tcp|udp|icmp)\b.*')
 
 
 def recognises(head: bytes) -> bool:
-    line = head.lstrip().partition(b"\n")[0].decode(errors="replace")
-    start = re.match(_ROW_START, line)
-    return start is not None and 40 <= line.count(start[1]) <= 42
+    """A copy with a header is an ordinary table."""
+    text = head[:4096].decode(errors="replace").rpartition("\n")[0] or head.decode(errors="replace")
+    return "protocol" not in text.casefold() and _layout(text) is not None
+
+
+def _layout(text: str) -> tuple[str, int] | None:
+    """The separator and the number of fields of the first row."""
+    for row in _ROW.finditer(text):
+        n_fields = len(split_quoted([row[0].rstrip(f"{row[1]} ")], row[1])[0])
+        if len(FEATURES) <= n_fields <= len(FEATURES) + 2:
+            return row[1], n_fields
+    return None
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
-    line = next(line for line in head_lines(stream, 100) if line.strip())
-    separator = max(",;\t|", key=line.count)
+    if (layout := _layout("\n".join(head_lines(stream, MAX_TITLE_LINES)))) is None:
+        raise ForeignFile("not in the format kdd")
+    separator, n_fields = layout
     # The difficulty score was made from the labels, so it gets no name, and a column without one is not read.
-    names = [*FEATURES, "label", ""][: max(line.count(separator) + 1, len(FEATURES))]
+    names = [*FEATURES, "label", ""][:n_fields]
     for table in read_under(Header(0, separator, names), stream, context):
         yield table.with_columns(pl.col("label").str.strip_suffix(".")) if "label" in table else table

@@ -86,7 +86,7 @@ def train(
     smote: bool = False,
     **options: Unpack[Options],
 ) -> Model:
-    """Learn a network from its logs, or a table from its labels. Save the model to `output` if that is given."""
+    """Learn a network from its logs, or a table from its labels. Save the model to any `output`."""
     choices = replace(_choices(method, options), use_labels=labels, smote=smote)
     sources = _reusable(sources)
     if output is not None:

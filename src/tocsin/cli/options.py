@@ -49,7 +49,7 @@ def allowing(
         Option(
             metavar="SHARE",
             parser=_share,
-            help=f"For a table: the share of normal rows that may be flagged.  [default: {FALSE_ALARM_RATE:.0%}]",
+            help=f"For a table: the share of normal rows to flag.  [default: {FALSE_ALARM_RATE:.0%}]",
         ),
     ] = None,
 ) -> dict[str, Any]:

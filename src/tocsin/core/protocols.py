@@ -85,7 +85,7 @@ class Kind(Protocol):
 
     @property
     def counts_days(self) -> bool:
-        """Whether rows are ordered by time and gathered into incidents, of which the user allows so many a day."""
+        """Whether rows are ordered by time and gathered into incidents, so many of them a day."""
 
     @property
     def fields(self) -> frozenset[str]:

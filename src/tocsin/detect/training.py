@@ -54,7 +54,7 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
         rows, suspects = without_suspects(kind, rows, recipe, timeline.days)
     if rows.filter(IS_NORMAL).is_empty():
         raise InputError(
-            "no ordinary traffic is left to learn from: every row is suspect, or an unanswered outside scanner's. "
+            "no ordinary traffic is left to learn from: every row is suspect or an outside scanner's. "
             "`tocsin scan` shows what is there."
         )
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
@@ -100,7 +100,7 @@ def _attack_counts(rows: pl.DataFrame, kind: Kind) -> dict[str, int]:
         )
     if not counts and not kind.rehearsed_types:
         raise InputError(
-            "the input has no columns for ts, src and dst, so it is a table, and a table is learnt from labels: "
+            "without columns for ts, src and dst the input is a table, which is learnt from labels, "
             "but no row is labelled as an attack. Name the columns with --column label=NAME, or with "
             "--column ts=NAME --column src=NAME --column dst=NAME."
         )

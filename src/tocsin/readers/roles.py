@@ -126,10 +126,9 @@ def table_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     for role, name in options.columns.items():
         if role not in roles:
             raise InputError(f"no column for --column {role}={name}. Its columns are {list_names(names)}.")
-    if "label" not in {*roles, *ignored}:
-        roles |= {
-            "label": keys.index(key) for key in reversed(_TABLE_LABELS) if key in keys and key not in ignored
-        }
+    others = [keys.index(key) for key in _TABLE_LABELS if key in keys and key not in ignored]
+    if others and "label" not in {*roles, *ignored}:
+        roles["label"] = others[0]
     if "label" not in roles:
         roles.pop("label_detail", None)
     seen = Counter[str]()

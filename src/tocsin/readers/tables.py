@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, ORIGIN
@@ -13,6 +14,8 @@ from tocsin.readers.values.cells import BLANK_CELLS, LEAST_SHARE, parse_cells
 from tocsin.readers.values.text import as_strings
 from tocsin.readers.values.times import TimeParser
 
+_ROWS_TO_TELL_BY = 20
+_NUMBER = re.compile(r"\W*\d[\d.,]*([eE][-+]?\d+)?\W*")
 _LOOKS_LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|[A-Za-z]{3}.*\d{4}"
 
 
@@ -43,19 +46,25 @@ def clean_table(parts: Iterable[pl.DataFrame], context: FileContext, file: int) 
 
 
 def _without_layout(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
-    """Leave out, and count, a row of units under the header and a row of totals at the end."""
-    cells = raw.select(pl.selectors.string()).drop(FAULT, strict=False)
-    if len(raw) < 3 or not cells.width:
+    """Leave out, and count, rows of units or titles above a text file's data and a row of totals under it."""
+    cells = raw.select(pl.selectors.starts_with(OWN_COLUMN))
+    if context.separator is None or len(raw) < 3 or not cells.width:
         return raw
     is_total = cells.to_series().str.contains(r"(?i)^\s*((grand )?totals?|sum):?\s*$")
     if is_total[-1] and is_total.sum() == 1:
         count_rows(context.report.skipped, "of totals", raw.tail(1))
         raw = raw.head(-1)
-    first, second = ([any(map(str.isdigit, cell or "")) for cell in cells.row(index)] for index in (0, 1))
-    if any(second) and not any(first) and all(cells.row(0)):
-        count_rows(context.report.skipped, "of units", raw.head(1))
-        raw = raw.tail(-1)
-    return raw
+    top = cells.head(_ROWS_TO_TELL_BY).rows()
+    is_number = np.array([[bool(_NUMBER.fullmatch(cell or "")) for cell in row] for row in top])
+    is_numeric = is_number.sum(axis=0) * 3 > len(top)
+
+    def is_layout(index: int) -> bool:
+        has_words = any(cell and numeric for cell, numeric in zip(top[index], is_numeric, strict=True))
+        return not is_number[index].any() and (not any(top[index]) or has_words)
+
+    n_above = next((index for index in range(len(top)) if not is_layout(index)), 0)
+    count_rows(context.report.skipped, "of units or titles", raw.head(n_above))
+    return raw.slice(n_above)
 
 
 def _typed(column: pl.Series, raw: pl.DataFrame, context: FileContext) -> pl.Series:

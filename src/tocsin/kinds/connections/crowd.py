@@ -16,7 +16,7 @@ _CALLS_IN = ~pl.col("source_inside") & pl.col("target_inside") & ~pl.col("is_rep
 
 
 def scanners(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Outside sources that call in vain: `source`, `n` rows, `n_tried` things in vain, whether ever `answered`.
+    """Outside sources that call in vain: `source`, `n` rows, `n_tried` in vain, whether ever `answered`.
 
     Where they are few there is no crowd, and none is given.
     """

@@ -133,9 +133,8 @@ class Tables:
 
     def describe(self) -> list[str]:
         names = self.feature_names
-        return [
-            f"Columns: {listed(names[:_LISTED_COLUMNS], len(names))}; {counted(len(self.shares), 'column')} of text"
-        ]
+        first = listed(names[:_LISTED_COLUMNS], len(names))
+        return [f"Columns: {first}; {counted(len(self.shares), 'column')} of text"]
 
     def to_state(self) -> tuple[dict[str, Any], Arrays]:
         return {"fields": self.feature_names, "shares": self.shares}, {} if self.norms is None else {

@@ -77,7 +77,7 @@ def _find_header(lines: list[str], options: ReadOptions) -> Header:
 
 
 def _find_table_header(lines: list[str]) -> Header:
-    """Take the separator that splits most lines alike. Where the first such line is a row, number the columns."""
+    """Take a separator that splits most lines alike. If the first such line is a row, number the columns."""
     for separator in SEPARATORS:
         split = (
             _words(line) if separator == BLANKS else split_quoted([line], separator)[0] for line in lines

@@ -23,7 +23,7 @@ from tables import Table
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 BAG_SHARE = 0.632  # the distinct rows of a bootstrap, for those that sample without replacement
-RANGER_DENSE_TREES = 6  # a hundred would take ten minutes, so its times there are scaled up
+RANGER_DENSE_TREES = (1, 3)  # for each thread: a hundred would take ten minutes, so they are extrapolated
 
 
 def _positive(model) -> Scorer:
@@ -169,32 +169,40 @@ def measure_ranger(train: Table, held: np.ndarray, n_trees: int, threads: int) -
     return Result(*result[:3], math.nan, result[3:])
 
 
+def estimate_ranger(train: Table, held: np.ndarray, n_trees: int, threads: int) -> Result:
+    """Draw a line through two short runs, so that the cost of starting is counted once."""
+    few, more = (threads * count for count in RANGER_DENSE_TREES)
+    low, high = (np.array(measure_ranger(train, held, count, threads)[:3]) for count in (few, more))
+    return Result(
+        *(high + np.maximum(high - low, 0) * (n_trees - more) / (more - few)), math.nan, np.empty(0)
+    )
+
+
 def compare(name: str, forests: list[str], n_trees: int, threads: int) -> Iterator[list[object]]:
     train, held = tables.large(name)
     first = None
     for forest in forests:
-        n_grown = min(n_trees, RANGER_DENSE_TREES) if (forest, name) == ("ranger", "dense") else n_trees
+        is_estimate = (forest, name) == ("ranger", "dense") and n_trees > threads * max(RANGER_DENSE_TREES)
         if forest == "ranger":
-            result = measure_ranger(train, held.X, n_grown, threads)
-            result = Result(*(seconds * n_trees / n_grown for seconds in result[:3]), *result[3:])
+            result = (estimate_ranger if is_estimate else measure_ranger)(train, held.X, n_trees, threads)
         else:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 result = pool.apply(measure, (forest, train, held.X, n_trees, threads))
         first = first or result
         yield [
             name,
-            forest if n_grown == n_trees else f"{forest}, scaled from {n_grown} trees",
+            f"{forest}, extrapolated" if is_estimate else forest,
             f"{result.fit:.2f} ({result.fit / first.fit:.1f}x)",
             f"{result.batch * 1e3:.0f} ({result.batch / first.batch:.1f}x)",
             f"{result.single * 1e6:.0f}",
             "-" if math.isnan(result.megabytes) else f"{result.megabytes:.0f}",
-            f"{roc_auc_score(held.y, result.scores):.5f}" if n_grown == n_trees else "-",
+            f"{roc_auc_score(held.y, result.scores):.5f}" if not is_estimate else "-",
         ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", nargs="+", choices=tables.LARGE, default=list(tables.LARGE))
+    parser.add_argument("--table", nargs="+", choices=tables.LARGE, default=["nsl-kdd", "kdd99", "dense"])
     parser.add_argument("--forest", nargs="+", choices=FORESTS, default=FORESTS)
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--threads", type=int, default=2)

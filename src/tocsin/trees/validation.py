@@ -21,7 +21,7 @@ _LAYOUT = {
     "values": (np.float32, ("nodes", "classes")),
     "share": (np.float32, ("nodes",)),
 }
-_MAX_FEATURES = 1 << 24  # these two keep the predictor's offsets within 32 bits
+_MAX_FEATURES = 1 << 23  # these two keep the predictor's offsets within 32 bits
 _MAX_SUBSET_CELLS = 1 << 31
 
 

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -186,8 +187,9 @@ def compare(name: str, forests: list[str], n_trees: int, threads: int) -> Iterat
         if forest == "ranger":
             result = (estimate_ranger if is_estimate else measure_ranger)(train, held.X, n_trees, threads)
         else:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                result = pool.apply(measure, (forest, train, held.X, n_trees, threads))
+            # Not multiprocessing's own pool: in its daemons scikit-learn predicts on one thread.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                result = pool.submit(measure, forest, train, held.X, n_trees, threads).result()
         first = first or result
         yield [
             name,

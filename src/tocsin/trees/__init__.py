@@ -3,8 +3,9 @@
 The estimators load on first use: they import scikit-learn, which growing and scoring do not need.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tocsin.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from tocsin.trees.bites_classifier import BitesClassifier
@@ -17,13 +18,4 @@ _MODULES = {
     "HellingerForestClassifier": "classifiers",
     "HellingerTreeClassifier": "classifiers",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = lazy_exports(__name__, _MODULES)

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tocsin.core.arrays import Array
-from tocsin.trees.columns import as_columns, encode, find_categorical
+from tocsin.core.columns import as_columns, encode, find_categorical
 from tocsin.trees.decision import decide
 from tocsin.trees.inspection import feature_importances, tree_rules
 from tocsin.trees.model import Forest

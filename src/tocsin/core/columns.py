@@ -1,4 +1,4 @@
-"""Turning arrays and data frames, text and all, into the float32 table that trees read."""
+"""Turning arrays and data frames, text and all, into the float32 table that the methods read."""
 
 import hashlib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class _Codes(dict[Any, float]):
     """A number stands for itself, and a text's code is its hash: models fitted apart then agree on it."""
 
     def __missing__(self, value: Any) -> float:
-        if _is_missing(value):
+        if is_missing(value):
             return np.nan
         if isinstance(value, Number | np.bool_):
             self[value] = float(value)  # type: ignore[arg-type]
@@ -28,7 +28,7 @@ class _Codes(dict[Any, float]):
         return self[value]
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
@@ -60,13 +60,20 @@ def find_categorical(X: Any, declared: Sequence[int | str] | None) -> list[int]:
     """List the columns that hold text or have a categorical type, and those `declared` by index or name."""
     n_features, names = X.shape[1], list(getattr(X, "columns", ()))
     found = {index for index in range(n_features) if _holds_categories(_column(X, index))}
-    for column in () if declared is None else declared:
+    named = find_columns(() if declared is None else declared, names, n_features, "categorical_features")
+    return sorted(found.union(named))
+
+
+def find_columns(wanted: Sequence[int | str], names: list[Any], n_features: int, parameter: str) -> list[int]:
+    """Give the indices of the columns that `parameter` lists by index or name."""
+    found = set()
+    for column in wanted:
         if isinstance(column, str) and column in names:
             found.add(names.index(column))
         elif np.issubdtype(type(column), np.integer) and 0 <= int(column) < n_features:
             found.add(int(column))
         else:
-            raise ValueError(f"categorical_features must list columns of X, and {column!r} is not one")
+            raise ValueError(f"{parameter} must list columns of X, and {column!r} is not one")
     return sorted(found)
 
 
@@ -84,7 +91,7 @@ def encode(X: Any, categorical: Sequence[int]) -> tuple[Array, dict[float, str]]
             if index in categorical:
                 values = np.fromiter(map(codes.__getitem__, values.tolist()), np.float64, len(values))
             else:
-                values = np.array([np.nan if _is_missing(value) else float(value) for value in values])
+                values = np.array([np.nan if is_missing(value) else float(value) for value in values])
         with np.errstate(over="ignore"):
             table[:, index] = values
     return table, {code: str(value) for value, code in codes.items() if code != value}

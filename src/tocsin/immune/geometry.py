@@ -1,0 +1,112 @@
+"""Balls and the points inside them: the arithmetic under every kind of detector.
+
+Points are float32 (n_dimensions, n_points), so that a loop over them runs in vector registers. A point's
+depth is its greatest radius less distance over the detectors: above zero inside one, and otherwise minus
+the paper's foreign distance. Nothing is reordered or fused, so a radius measured to a row never takes it in.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tocsin.core.arrays import Array
+from tocsin.core.compiled import borrowing_step, kernel
+
+_TILE = 512  # points whose coordinates stay in the fastest cache while every detector visits them
+
+
+class Detectors(NamedTuple):
+    centres: Array  # float32 (n_detectors, n_dimensions)
+    radii: Array  # float32 (n_detectors,)
+
+    def depths(self, points: Array) -> Array:
+        """Give float32 (n_points,): minus infinity if there are no detectors."""
+        if self.centres.shape != (len(self.radii), len(points)):
+            raise ValueError(f"the centres {self.centres.shape} do not fit the radii and the points")
+        axes, starts = np.arange(len(points))[None], np.array([0, len(self.radii)])
+        return summed_depths(points, axes, starts, self, floor=-np.inf)
+
+
+def join(sets: list[Detectors]) -> Detectors:
+    return Detectors(*map(np.concatenate, zip(*sets, strict=True)))
+
+
+def as_floats(values: ArrayLike) -> Array:
+    """Give the one layout that the kernels compile for."""
+    return np.require(values, np.float32, "CAW")
+
+
+def distances_to_nearest(points: Array, selves: Array) -> Array:
+    """Give float32 (n_points,) distances to the nearest of `selves`, which are points too."""
+    return np.negative(Detectors(selves.T, np.zeros(selves.shape[1], np.float32)).depths(points))
+
+
+def summed_depths(points: Array, axes: Array, starts: Array, detectors: Detectors, floor: float) -> Array:
+    """Add up each point's depth, or `floor` if more, in sets of detectors.
+
+    Set `i` is the detectors from `starts[i]` to `starts[i + 1]`, and lives on the dimensions `axes[i]`.
+    """
+    totals = np.zeros(points.shape[1], np.float32)
+    indices = (np.require(index, np.int64, "CAW") for index in (axes, starts))
+    scratch = np.empty((2, _TILE), np.float32)
+    _add_depths(as_floats(points), *indices, *map(as_floats, detectors), np.float32(floor), scratch, totals)
+    return totals
+
+
+def nearest(points: Array, selves: Array) -> Array:
+    """Give the nearest of `selves` to each point, as points."""
+    found = np.zeros(points.shape[1], np.int32)
+    _find_nearest(as_floats(points), as_floats(selves.T), np.empty((2, _TILE), np.float32), found)
+    return selves[:, found]
+
+
+@borrowing_step
+def _square_distances(points: Array, first: int, axes: Array, centre: Array, squares: Array) -> None:
+    for point in range(len(squares)):
+        squares[point] = 0
+    for dimension in range(len(axes)):
+        values, middle = points[axes[dimension], first:], centre[dimension]
+        for point in range(len(squares)):
+            gap = values[point] - middle
+            squares[point] += gap * gap
+
+
+@kernel
+def _add_depths(
+    points: Array,
+    axes: Array,
+    starts: Array,
+    centres: Array,
+    radii: Array,
+    floor: np.float32,
+    scratch: Array,
+    totals: Array,
+) -> None:
+    for first in range(0, len(totals), _TILE):
+        tile = totals[first : first + _TILE]
+        squares, deepest = scratch[0, : len(tile)], scratch[1, : len(tile)]
+        for index in range(len(axes)):
+            for point in range(len(tile)):
+                deepest[point] = floor
+            for detector in range(starts[index], starts[index + 1]):
+                _square_distances(points, first, axes[index], centres[detector], squares)
+                radius = radii[detector]
+                for point in range(len(tile)):
+                    depth = radius - np.sqrt(squares[point])
+                    deepest[point] = depth if depth > deepest[point] else deepest[point]
+            for point in range(len(tile)):
+                tile[point] += deepest[point]
+
+
+@kernel
+def _find_nearest(points: Array, selves: Array, scratch: Array, found: Array) -> None:
+    axes = np.arange(len(points))
+    for first in range(0, len(found), _TILE):
+        tile = found[first : first + _TILE]
+        squares, least = scratch[0, : len(tile)], scratch[1, : len(tile)]
+        for index in range(len(selves)):
+            _square_distances(points, first, axes, selves[index], squares)
+            for point in range(len(tile)):
+                if index == 0 or squares[point] < least[point]:
+                    least[point], tile[point] = squares[point], index

@@ -1,0 +1,113 @@
+"""Learning a `Scale` from self rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tocsin.core.arrays import Array, column_mask
+from tocsin.immune.scale import FAR, LARGEST, Axis, Scale
+
+MARGIN = 0.1  # of the unit cube, on each side of the trained range
+_SMALLEST_UNIT = 1e-30
+UNIT_Q = 0.5
+POWER = 0.5
+LEAST_SPREAD = 0.02
+CENTRED = False
+BLEND = 0.5
+UNSEEN = 0.25
+
+
+def linear_scale(table: Array, categorical: Sequence[int], bounds: ArrayLike | None = None) -> Scale:
+    """Map `bounds` (low, high), or the trained range and a margin, onto the unit cube, as the paper does."""
+    lows, highs = _ranges(table)
+    if bounds is None:
+        margins = np.nan_to_num(highs - lows) * MARGIN / (1 - 2 * MARGIN)
+        edges = np.array([lows - margins, highs + margins])
+    else:
+        edges = _checked_bounds(bounds, lows, highs, column_mask(categorical, len(lows)))
+    axes = []
+    for values, (low, high) in zip(table.T, edges.T, strict=True):
+        if low < high:
+            present, width = _present(values), max(high - low, _SMALLEST_UNIT)
+            typical = np.median(present) if len(present) else (low + high) / 2
+            axes.append(Axis(low, high, low, width, gain=1, missing_value=typical))
+        else:
+            axes.append(_constant_axis(low, values)._replace(offset=0.5))
+    return _with_categories(axes, table, categorical)
+
+
+def robust_scale(table: Array, pool: Array, categorical: Sequence[int]) -> Scale:
+    """Squeeze heavy tails, and stretch columns that seldom vary. `pool` is a sample of `table`."""
+    axes = []
+    for feature, (low, high) in enumerate(zip(*_ranges(table), strict=True)):
+        if low < high:
+            present = _present(pool[:, feature])
+            typical = np.median(present) if len(present) else low
+            middle = typical if CENTRED else low
+            gaps = np.abs(present[present != middle] - middle)
+            unit = max(np.quantile(gaps, UNIT_Q) if len(gaps) else high - low, _SMALLEST_UNIT)
+            axes.append(Axis(low, high, middle, unit, gain=1, is_log=1, missing_value=typical))
+        else:
+            axes.append(_constant_axis(low, table[:, feature]))
+    draft = _with_categories(axes, table, categorical)
+
+    is_numeric = np.diff(draft.code_starts) == 0
+    ends, _ = draft.place(draft.axes[:, :2].T)
+    starts, widths = np.where(is_numeric, ends[:, 0], 0), np.where(is_numeric, np.ptp(ends, axis=1), 1)
+    widths[widths == 0] = 1
+    spreads = np.maximum(draft.place(pool)[0].std(axis=1) / widths, LEAST_SPREAD)
+    gains = (1 / (widths * (4 * spreads) ** POWER)).astype(np.float32)
+    draft.axes[:, Axis._fields.index("gain")] *= gains
+    draft.axes[:, Axis._fields.index("offset")] = -starts * gains
+    draft.unseen[:, 0] *= gains
+    return replace(draft, places=draft.places * np.repeat(gains, np.diff(draft.code_starts)))
+
+
+def _present(values: Array) -> Array:
+    return np.clip(values[~np.isnan(values)], -LARGEST, LARGEST, dtype=np.float64)
+
+
+def _ranges(table: Array) -> tuple[Array, Array]:
+    """Give each column's least and greatest value: NaN if it has none."""
+    if 0 in table.shape:
+        raise ValueError(f"X needs at least one row and one column, but its shape is {table.shape}")
+    lows, highs = np.clip([np.fmin.reduce(table), np.fmax.reduce(table)], -LARGEST, LARGEST)
+    return lows.astype(np.float64), highs.astype(np.float64)
+
+
+def _checked_bounds(bounds: ArrayLike, lows: Array, highs: Array, is_categorical: Array) -> Array:
+    edges = np.asarray(bounds, np.float32)
+    if edges.shape not in ((2,), (2, len(lows))) or not (np.abs(edges) <= LARGEST).all():
+        raise ValueError("bounds must be (low, high): two finite numbers, or two for each column")
+    edges = np.broadcast_to(edges.reshape(2, -1), (2, len(lows))).astype(np.float64)
+    if (~is_categorical & ((lows < edges[0]) | (highs > edges[1]))).any():
+        raise ValueError("bounds must hold every training row")
+    return edges
+
+
+def _constant_axis(value: float, values: Array) -> Axis:
+    if np.isnan(value):
+        return Axis(low=1, high=-1)
+    return Axis(value, value, value, missing_value=value, missing_excess=0 if np.isnan(values).any() else FAR)
+
+
+def _with_categories(axes: list[Axis], table: Array, categorical: Sequence[int]) -> Scale:
+    """Place each column's categories from the commonest to the rarest."""
+    n_codes, unseen = np.zeros(len(axes) + 1, np.int64), np.zeros((len(axes), 2), np.float32)
+    all_codes, all_places = [np.empty(0, np.float32)], [np.empty(0, np.float32)]
+    for feature in np.flatnonzero(column_mask(categorical, len(axes))):
+        codes, counts = np.unique(table[:, feature], return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        # Rarity alone would put equally common categories in one place.
+        commoner = np.empty(len(codes))
+        commoner[order] = (np.cumsum(counts[order]) - counts[order]) / len(table)
+        rarity = np.log(counts.max() / counts) / np.log(2 * counts.max())
+        all_codes.append(codes)
+        all_places.append(((1 - BLEND) * rarity + BLEND * commoner).astype(np.float32))
+        n_codes[feature + 1], axes[feature] = len(codes), Axis()
+        # Good and Turing: where many categories were seen just once, a new one is no surprise.
+        unseen[feature] = 1, FAR if len(codes) == 1 else UNSEEN * (1 - np.sum(counts == 1) / len(table))
+    joined = np.concatenate(all_codes), np.concatenate(all_places)
+    return Scale(np.array(axes, np.float32), np.cumsum(n_codes), *joined, unseen)

@@ -14,7 +14,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
 from tocsin.core.progress import showing_progress
 from tocsin.core.protocols import Kind
-from tocsin.core.schema import CONNECTION_KIND, ORIGIN
+from tocsin.core.schema import ORIGIN
 from tocsin.core.threads import thread_count
 from tocsin.detect.calibration import Allowance
 from tocsin.detect.model import Model, load_model
@@ -23,7 +23,7 @@ from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, train_model
 from tocsin.kinds import kind_class
-from tocsin.members import member_name
+from tocsin.members import check_method
 from tocsin.readers import ReadOptions, Sources, read_all, read_chunks
 from tocsin.report.outputs import check_output
 from tocsin.report.tables import table_suffix, write_table
@@ -86,7 +86,7 @@ def train(
     smote: bool = False,
     **options: Unpack[Options],
 ) -> Model:
-    """Learn a network from its logs, or a table from its labels. Save the model to any `output`."""
+    """Learn a network from its logs, or a table. Save the model to any `output`."""
     choices = replace(_choices(method, options), use_labels=labels, smote=smote)
     sources = _reusable(sources)
     if output is not None:
@@ -112,10 +112,12 @@ def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unp
     """Find incidents. Without a model, learn from the input itself."""
     allowance = Allowance(options.pop("budget", None), options.pop("false_alarm_rate", None))
     opened = None if model is None else _opened(model)
-    kind = kind_class(CONNECTION_KIND)() if opened is None else opened.kind
-    choices, allowed = _choices("auto", options), allowance.of(kind)
+    choices = _choices("auto", options)
+    if opened is not None:
+        allowance.of(opened.kind)  # a wrong option is refused before the reading
     with showing_progress(options.get("progress")):
-        timeline = _timeline(sources, kind, options)
+        timeline = _timeline(sources, opened.kind if opened else None, options)
+        allowed = allowance.of(timeline.kind)
         if opened is None:
             return scan_alone(timeline, choices, allowed)
         return scan_with_model(timeline, opened, allowed, choices.n_jobs)
@@ -165,7 +167,7 @@ def _opened(model: Model | PathLike) -> Model:
 
 def _choices(method: str, options: Options) -> Choices:
     """Check the settings before any long work."""
-    choices = Choices(member_name(method), options.get("seed", 0), options.get("n_jobs"))
+    choices = Choices(check_method(method), options.get("seed", 0), options.get("n_jobs"))
     if choices.seed < 0:
         raise TocsinError("--seed must not be negative")
     thread_count(choices.n_jobs)

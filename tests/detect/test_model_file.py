@@ -62,7 +62,7 @@ def test_foreign_files_are_refused(tmp_path):
 def test_arrays_that_would_lead_a_kernel_astray_are_refused(saved):
     header, arrays = read_model_file(saved)
     del header["sha256"]
-    for name in ("member/scorer/left", "member/namer/feature"):
+    for name in ("member/forest/scorer/left", "member/forest/namer/feature", "member/immune/0/columns"):
         write_model_file(saved, header, {**arrays, name: arrays[name] + 1_000_000})
         with pytest.raises(tocsin.ModelError):
             tocsin.load(saved)

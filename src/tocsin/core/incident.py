@@ -10,7 +10,8 @@ import polars as pl
 from tocsin.core.words import listed
 
 ACT, REVIEW = "act", "review"
-UNIDENTIFIED = "unidentified"
+UNIDENTIFIED = "unidentified"  # like known attacks, but not like one of them
+NOVEL = "novel"  # like neither normal records nor known attacks
 
 # What the pipeline adds to a kind's rows. The last four are null where `flagged` is false.
 SCORED = pl.Schema(

@@ -1,8 +1,8 @@
 """The two things that vary in the pipeline: the kind of record, and the members that score it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,9 @@ from tocsin.core.incident import Findings
 Arrays = Mapping[str, NDArray[Any]]
 Features = NDArray[np.float32]  # (n_rows, n_features)
 Scores = NDArray[np.float32]  # (n_rows,), from 0 to 1
+
+FLAG_SCORE = 0.4  # a row above this may start or join an incident
+NOVEL_TYPE, UNIDENTIFIED_TYPE = 0, -1  # in an explanation, beside the attack types from 1
 
 
 def prefixed(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
@@ -32,12 +35,24 @@ class Examples:
     types: NDArray[np.int32]  # 0 is normal; the rest index the detector's attack types, from 1
     weights: NDArray[np.float64]
     groups: NDArray[np.int64]  # rows of one group are one piece of evidence, and are held out together
+    is_plain: NDArray[np.bool_]  # real, and with no episode in its context
+    odd_share: float  # of the normal groups may be flagged just for being strange
     categorical: Sequence[int] = ()
+    views: Sequence[Sequence[int]] = ()
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
-        return Examples(
-            self.features[rows], self.types[rows], self.weights[rows], self.groups[rows], self.categorical
-        )
+        return replace(self, **{name: getattr(self, name)[rows] for name in BY_ROW})
+
+
+BY_ROW = ("features", "types", "weights", "groups", "is_plain")
+
+
+class Fitting(NamedTuple):
+    selections: Sequence[NDArray[np.bool_]]  # of the examples
+    n_types: int
+    effort: float  # up to 1: the share of the full cost to spend on each, where several will be averaged
+    seed: int
+    n_jobs: int | None
 
 
 class Explanation(NamedTuple):
@@ -49,20 +64,11 @@ class Explanation(NamedTuple):
 
 
 class Member(Protocol):
-    @classmethod
-    def fit(
-        cls,
-        examples: Examples,
-        selections: Sequence[NDArray[np.bool_]],
-        n_types: int,
-        effort: float,
-        seed: int,
-        n_jobs: int | None,
-    ) -> list[Self]:
-        """A member for each selection of the examples, whose scores rest on that selection alone.
+    needs_attacks: ClassVar[bool]  # labelled or rehearsed
 
-        `effort`, up to 1, is the share of the full cost to spend on each, where several will be averaged.
-        """
+    @classmethod
+    def fit(cls, examples: Examples, fitting: Fitting) -> list[Self]:
+        """A member for each selection of the examples, whose scores rest on that selection alone."""
 
     def score(self, features: Features, n_jobs: int | None) -> Scores: ...
 
@@ -97,6 +103,10 @@ class Kind(Protocol):
     @property
     def categorical(self) -> Sequence[int]:
         """The features whose values are codes, with no order."""
+
+    @property
+    def views(self) -> Sequence[Sequence[int]]:
+        """Sets of features in which to look for novelty apart. Without any, it is looked for in all."""
 
     @property
     def rehearsed_types(self) -> Sequence[str]: ...

@@ -12,10 +12,10 @@ from tocsin.core import progress
 from tocsin.core.errors import InputError
 from tocsin.core.incident import Findings
 from tocsin.core.keys import combine
-from tocsin.core.protocols import Examples, Explanation, Features, Kind, Member, Scores
+from tocsin.core.protocols import FLAG_SCORE, Examples, Explanation, Features, Fitting, Kind, Member, Scores
 from tocsin.detect.examples import FIRST_EPISODE
 from tocsin.detect.oversampling import with_invented
-from tocsin.detect.scoring import FLAG_SCORE, judge, score_rows
+from tocsin.detect.scoring import judge, score_rows
 from tocsin.detect.spool import Spool
 
 N_FOLDS = 3
@@ -42,7 +42,9 @@ class Recipe:
     ) -> list[Member]:
         with progress.step("Learning", None):
             if not self.smote:
-                return self.member.fit(examples, selections, len(self.types), effort, self.seed, self.n_jobs)
+                return self.member.fit(
+                    examples, Fitting(selections, len(self.types), effort, self.seed, self.n_jobs)
+                )
             plain = replace(self, smote=False)
             return [
                 plain.fit(with_invented(examples[selected], self.seed), effort) for selected in selections
@@ -59,7 +61,9 @@ class HeldOut:
         return self.kind.find(self.scored.lazy())
 
 
-def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe) -> HeldOut:
+def hold_out(
+    kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe, above: float = FLAG_SCORE
+) -> HeldOut:
     """Deal the groups into folds, fit a member without each fold, and let it score that fold of `rows`."""
     # Episodes are never scored, so every member may learn from all of them.
     is_real = examples.groups < FIRST_EPISODE
@@ -67,7 +71,7 @@ def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe)
     parts = list(np.ndindex(n_deals, N_FOLDS))
     selections = [~is_real | (_folds(examples.groups, deal) != fold) for deal, fold in parts]
     if not all(selected.any() for selected in selections):
-        raise InputError("there are too few distinct labelled rows to learn from some and check on the rest")
+        raise InputError("there are too few distinct rows to learn from some and check on the rest")
     members = recipe.fit_each(examples, selections, effort=1 / n_deals)
 
     def score(groups: NDArray[np.int64], features: Features) -> Scores:
@@ -76,8 +80,6 @@ def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe)
             is_held = _folds(groups, deal) == fold
             scores[is_held] += member.score(features[is_held], recipe.n_jobs) / n_deals
         return scores
-
-    above = FLAG_SCORE if kind.counts_days else np.inf  # single rows are calibrated without being explained
 
     def judge_chunk(chunk: pl.DataFrame, features: Features) -> pl.DataFrame:
         groups = chunk["group"].to_numpy()
@@ -93,7 +95,7 @@ def hold_out(kind: Kind, rows: pl.DataFrame, examples: Examples, recipe: Recipe)
 
         return judge(features, score(groups, features), explain, recipe.types, above)
 
-    normal_rows = np.flatnonzero(is_real & (examples.types == 0))
+    normal_rows = np.flatnonzero(examples.is_plain & (examples.types == 0))
     normal = examples[normal_rows[:: 1 + len(normal_rows) // _ROWS_FOR_NORMS]]
     if kind.rehearsed_types:  # such rows may only be presumed normal
         normal = normal[score(normal.groups, normal.features) < FLAG_SCORE]

@@ -20,6 +20,10 @@ _MOST_TAKES = 12
 _REAL_ROWS = 120_000
 _ROWS_PER_EPISODE = 40
 
+# How much of what is normal may be flagged just for being strange.
+_ODD_GROUPS_PER_DAY, _MOST_ODD_SHARE = 2, 0.02
+_ODD_ROW_SHARE = 0.002
+
 # Weights, where one rehearsed episode weighs 1.
 _REAL_NORMAL_WEIGHT = 1500
 _HEAVIEST_GROUP = 5  # so that a log with few behaviours cannot insist on any one of them
@@ -31,10 +35,12 @@ _SIZE_EXPONENT = 0.3  # a behaviour weighs more with its rows, but far from in p
 class Sample:
     """Features of some real and rehearsed rows. Each `stands_for` those that were left out."""
 
+    kind: Kind
     features: Features
+    n_plain: int  # the first rows are from the log alone
     rows: pl.DataFrame  # `stands_for`, and a real row's `position` or an episode's `label` and `episode`
 
-    def examples(self, real: pl.DataFrame, types: Sequence[str]) -> Examples:
+    def examples(self, real: pl.DataFrame, types: Sequence[str], days: float) -> Examples:
         """Each of `real` has a `group`, and is `taken_for` a class, or for null if it is not to be learnt."""
         judged = real.select("position", "taken_for", "group", weight=_weights())
         rows = self.rows.join(judged, on="position", how="left", maintain_order="left").select(
@@ -44,7 +50,11 @@ class Sample:
         )
         is_kept = rows["weight"] > 0
         classes, weights, groups = (column.to_numpy() for column in rows.filter(is_kept))
-        return Examples(self.features[is_kept.to_numpy()], classes, weights, groups)
+        is_plain = np.flatnonzero(is_kept) < self.n_plain
+        n_groups = len(np.unique(groups[is_plain & (classes == 0)]))
+        odd_share = min(_ODD_GROUPS_PER_DAY * days / max(n_groups, 1), _MOST_ODD_SHARE)
+        features = self.features[is_kept.to_numpy()]
+        return Examples(features, classes, weights, groups, is_plain, odd_share, views=self.kind.views)
 
 
 def labelled_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str]) -> Examples:
@@ -53,7 +63,10 @@ def labelled_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str]) -> E
     is_known = rows["taken_for"].is_not_null()
     classes, groups = rows.filter(is_known).select(_numbered(pl.col("taken_for"), types), "group")
     known = features[is_known.to_numpy()]
-    return Examples(known, classes.to_numpy(), np.ones(len(known)), groups.to_numpy(), kind.categorical)
+    weights, is_plain = np.ones(len(known)), np.ones(len(known), np.bool_)
+    return Examples(
+        known, classes.to_numpy(), weights, groups.to_numpy(), is_plain, _ODD_ROW_SHARE, kind.categorical
+    )
 
 
 def _numbered(label: pl.Expr, types: Sequence[str]) -> pl.Expr:
@@ -66,15 +79,17 @@ def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sam
     normal = real.filter(IS_NORMAL)
     takes = kind.rehearse(normal if len(normal) else real, n_takes, rng)
     features, rows = [], []
+    n_plain = None
     with progress.step("Rehearsing", n_takes + 1) as advance:
         for mixed in _mixes(real, takes, n_takes, rng):
             for chunk, computed in with_features(kind, [mixed]):
                 is_kept = chunk["stands_for"] > 0
                 features.append(computed[is_kept.to_numpy()])
                 rows.append(chunk.select(pl.selectors.by_name(*_SAMPLED, require_all=False)).filter(is_kept))
+            n_plain = sum(map(len, rows)) if n_plain is None else n_plain
             advance(1)
     sampled = pl.concat([*rows, pl.DataFrame(schema=_SAMPLED)], how="diagonal_relaxed")
-    return Sample(np.concatenate(features), sampled)
+    return Sample(kind, np.concatenate(features), n_plain or 0, sampled)
 
 
 def _weights() -> pl.Expr:

@@ -78,7 +78,7 @@ class Model:
         needed = ", ".join(f"{threshold(budget):.2f} at {budget}" for budget in _SHOWN_BUDGETS)
         return [
             *lines,
-            f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types)}",
+            f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types) if self.member.needs_attacks else 'none'}",
             f"Score to exceed, by false incidents a day: {needed}",
             f"Suspect, so not learnt as normal: {counted(len(training.suspects), 'incident')}",
             *(f"  {suspect}" for suspect in training.suspects[:_SHOWN_SUSPECTS]),

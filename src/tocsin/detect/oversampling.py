@@ -1,8 +1,11 @@
 """SMOTE on the examples that one member learns from, and so never on rows that it will be judged by."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
-from tocsin.core.protocols import Examples
+from tocsin.core.protocols import BY_ROW, Examples
 
 MOST_ROWS = 20_000  # a type with more needs no help, and its neighbours take long to find
 
@@ -17,10 +20,9 @@ def with_invented(examples: Examples, seed: int) -> Examples:
     is_invented = (np.arange(len(types)) >= len(pooled)) & (types > 0)
     features, types = features[is_invented], types[is_invented]
     weights = (np.bincount(examples.types, examples.weights) / np.maximum(sizes, 1))[types]
-    return Examples(
-        np.concatenate([examples.features, features]),
-        np.concatenate([examples.types, types]),
-        np.concatenate([examples.weights, weights]),
-        np.concatenate([examples.groups, np.full(len(types), -1)]),
-        examples.categorical,
-    )
+    invented = (features, types, weights, np.full(len(types), -1), np.zeros(len(types), np.bool_))
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(examples, name), rows])
+        for name, rows in zip(BY_ROW, invented, strict=True)
+    }
+    return replace(examples, **joined)

@@ -1,6 +1,7 @@
 """Scanning: score the rows, gather incidents, and keep those that the budget allows."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +10,11 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.core.incident import ACT, Findings, Incident
+from tocsin.core.protocols import FLAG_SCORE
 from tocsin.core.words import counted, lasting
 from tocsin.detect.calibration import LEAST_SCORE, longest_list
 from tocsin.detect.model import Model
-from tocsin.detect.scoring import FLAG_SCORE, judge_with, score_rows
+from tocsin.detect.scoring import judge_with, score_rows
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, learn_from_itself
@@ -94,8 +96,12 @@ class Scan:
             counted(self.n_rows, "record"),
         )
         if self.days is None:
+            rate = f"{100 * (self.false_alarm_rate or 0):g}%"
+            if self.has_baseline:
+                return [f"{found} in {records}, at a false-alarm rate of {rate}."]
             return [
-                f"{found} in {records}, at a false-alarm rate of {100 * (self.false_alarm_rate or 0):g}%."
+                f"{found} in {records}.",
+                f"No baseline: these are the table's oddest {rate}, and may all be normal.",
             ]
         to_act = f" ({(self._listed['priority'] == ACT).sum():,} to act on)" if len(self) else ""
         lines = [f"{found}{to_act} in {records} over {lasting(self.days * 86_400)}."]
@@ -134,10 +140,15 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
     return _report(timeline, scored, kind.find(scored.lazy()), is_listed, allowed, threshold)
 
 
-def scan_alone(timeline: Timeline, choices: Choices, budget: float) -> Scan:
+def scan_alone(timeline: Timeline, choices: Choices, allowed: float) -> Scan:
     held_out = learn_from_itself(timeline, choices)
-    is_listed = (pl.col("candidate") < longest_list(budget, timeline.days)) & (pl.col("score") > LEAST_SCORE)
-    return _report(timeline, held_out.scored, held_out.findings, is_listed, budget, None)
+    if timeline.kind.counts_days:
+        is_listed = (pl.col("candidate") < longest_list(allowed, timeline.days)) & (
+            pl.col("score") > LEAST_SCORE
+        )
+    else:
+        is_listed = pl.col("candidate") < math.ceil(allowed * timeline.n_rows)
+    return _report(timeline, held_out.scored, held_out.findings, is_listed, allowed, None)
 
 
 def _report(

@@ -7,14 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.core import progress
-from tocsin.core.incident import SCORED
-from tocsin.core.protocols import Explanation, Features, Kind, Member, Scores
+from tocsin.core.incident import NOVEL, SCORED, UNIDENTIFIED
+from tocsin.core.protocols import FLAG_SCORE, Explanation, Features, Kind, Member, Scores
 from tocsin.core.threads import prefetched
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import in_chunks
-
-FLAG_SCORE = 0.4
-
 
 Judge = Callable[[pl.DataFrame, Features], pl.DataFrame]  # gives a chunk's SCORED columns, but for `position`
 
@@ -31,7 +28,7 @@ def judge(
     explained = explain(flagged)
     details = pl.DataFrame(
         {
-            "type": pl.Series(types).gather(explained.types - 1),
+            "type": pl.Series([NOVEL, *types, UNIDENTIFIED]).gather(explained.types),
             "confidence": explained.confidences,
             "driver": explained.drivers,
             "driver_value": features[flagged, explained.drivers],

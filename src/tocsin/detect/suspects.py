@@ -1,6 +1,7 @@
 """A baseline is never clean: finding the attacks in a log with nothing but the log to go by."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from tocsin.core.protocols import Kind
 from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
 from tocsin.detect.examples import FIRST_EPISODE, IS_NORMAL, take_sample
 from tocsin.detect.scoring import judge_with, score_rows
+from tocsin.members import SCREEN
 
 _WITHHELD_PER_DAY = 12  # a behaviour that more hosts than this show apart is taken for the network's own
 _DOUBTFUL_SCORE, _DOUBTS_PER_DAY = 0.35, 12
@@ -24,8 +26,8 @@ def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float) -> H
     """
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=False)
     sample = take_sample(kind, rows, np.random.default_rng(recipe.seed))
-    examples = sample.examples(rows, recipe.types)
-    screen = recipe.fit(examples[examples.groups >= FIRST_EPISODE])
+    examples = sample.examples(rows, recipe.types, days)
+    screen = replace(recipe, member=SCREEN).fit(examples[examples.groups >= FIRST_EPISODE])
     scored = score_rows(kind, [rows], len(rows), judge_with(screen, recipe.types, recipe.n_jobs))
     findings = kind.find(scored.lazy())
     is_act = pl.col("priority") == ACT
@@ -41,14 +43,14 @@ def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float) -> H
         )
         .drop("candidate", "withheld")
     )
-    return hold_out(kind, rows, sample.examples(rows, recipe.types), recipe)
+    return hold_out(kind, rows, sample.examples(rows, recipe.types, days), recipe)
 
 
 def without_suspects(
     kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float
 ) -> tuple[pl.DataFrame, list[str]]:
     """The rows, with the suspect ones no longer taken for normal; and those incidents in words."""
-    findings = first_look(kind, rows, recipe, days).findings
+    findings = first_look(kind, rows, replace(recipe, member=SCREEN), days).findings
     chosen = _suspects(findings, rows, days)
     headlines = [incident.headline for incident in findings.describe(chosen["candidate"].to_list())]
     return _without(rows, findings.rows.join(chosen, on="candidate")), headlines

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.errors import InputError
-from tocsin.core.protocols import Kind
+from tocsin.core.protocols import FLAG_SCORE, Kind
 from tocsin.core.schema import NORMAL
 from tocsin.core.words import lasting, listed
 from tocsin.detect.calibration import Calibration
@@ -17,7 +17,7 @@ from tocsin.detect.examples import IS_NORMAL, labelled_examples, take_sample
 from tocsin.detect.model import Model, Training
 from tocsin.detect.suspects import first_look, with_share, without_suspects
 from tocsin.detect.timeline import Timeline
-from tocsin.members import MEMBERS
+from tocsin.members import MEMBERS, without_attacks
 
 log = logging.getLogger("tocsin")
 
@@ -36,8 +36,13 @@ class Choices:
 def learn_from_itself(timeline: Timeline, choices: Choices) -> HeldOut:
     """Score a log with no baseline and no labels."""
     kind = timeline.kind.using(timeline.shared_fields)
-    recipe = Recipe(MEMBERS[choices.method], kind.rehearsed_types, choices.seed, choices.n_jobs)
-    return first_look(kind, _training_rows(timeline, kind, use_labels=False), recipe, timeline.days)
+    rows = _training_rows(timeline, kind, use_labels=False)
+    member = MEMBERS[_method(choices, has_attacks=bool(kind.rehearsed_types))]
+    recipe = Recipe(member, kind.rehearsed_types, choices.seed, choices.n_jobs)
+    if kind.rehearsed_types:
+        return first_look(kind, rows, recipe, timeline.days)
+    kind = kind.learn(rows, baseline=False)
+    return hold_out(kind, rows, labelled_examples(kind, rows, ()), recipe, above=0)
 
 
 def train_model(timeline: Timeline, choices: Choices) -> Model:
@@ -47,7 +52,8 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     rows = _training_rows(timeline, kind, choices.use_labels)
     labelled = _attack_counts(rows, kind)
     types = [*kind.rehearsed_types, *(name for name in labelled if name not in kind.rehearsed_types)]
-    recipe = Recipe(MEMBERS[choices.method], types, choices.seed, choices.n_jobs)
+    method = _method(choices, has_attacks=bool(types))
+    recipe = Recipe(MEMBERS[method], types, choices.seed, choices.n_jobs)
 
     suspects: list[str] = []
     if kind.rehearsed_types and not rows["is_known"].all():
@@ -59,25 +65,40 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
         )
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
     if kind.rehearsed_types:
-        examples = take_sample(kind, rows, np.random.default_rng(choices.seed)).examples(rows, types)
+        examples = take_sample(kind, rows, np.random.default_rng(choices.seed)).examples(
+            rows, types, timeline.days
+        )
     else:
         examples = labelled_examples(kind, rows, types)
     recipe = replace(recipe, smote=choices.smote)
-    held_out = hold_out(kind, rows, examples, recipe)
+    held_out = hold_out(kind, rows, examples, recipe, FLAG_SCORE if kind.counts_days else math.inf)
     calibration = _calibrate(held_out, rows, timeline.days if kind.counts_days else None)
 
     first, last = rows.select(pl.min("ts").append(pl.max("ts")).dt.strftime("%Y-%m-%d %H:%M")).to_series()
     n_files = len(timeline.fields_by_file)
     training = Training(n_files, len(rows), first, last, choices.seed, choices.smote, labelled, suspects)
-    return Model(held_out.kind.finished(), choices.method, recipe.fit(examples), types, calibration, training)
+    return Model(held_out.kind.finished(), method, recipe.fit(examples), types, calibration, training)
+
+
+def _method(choices: Choices, has_attacks: bool) -> str:
+    method = choices.method if has_attacks else without_attacks(choices.method)
+    if method is None:
+        raise InputError(
+            f"--method {choices.method} learns a table from labels, but no row is labelled as an attack. "
+            "Name the column with --column label=NAME, or give --method immune."
+        )
+    if choices.smote and not MEMBERS[method].needs_attacks:
+        raise InputError("--smote invents attacks to learn from, and the immune ensemble learns from none")
+    return method
 
 
 def _training_rows(timeline: Timeline, kind: Kind, use_labels: bool) -> pl.DataFrame:
     """Add each row's `group`, the class that it is `taken_for`, and whether that `is_known`."""
     rows = pl.concat(timeline.pieces(kind))
     known = pl.when(pl.lit(use_labels)).then("label")
-    # Most of a log is normal, and rehearsal will show which rows are not. Without it, unknown stays unknown.
-    presumed = pl.when((pl.col("group") >= 0) & bool(kind.rehearsed_types)).then(pl.lit(NORMAL))
+    # Most rows are normal. But where some have labels and no rehearsal will check the rest, those stay unknown.
+    may_presume = pl.lit(bool(kind.rehearsed_types)) | known.is_null().all()
+    presumed = pl.when((pl.col("group") >= 0) & may_presume).then(pl.lit(NORMAL))
     return (
         rows.with_columns(group=pl.Series(kind.groups(rows)))
         .with_columns(taken_for=pl.coalesce(known, presumed), is_known=known.is_not_null())
@@ -97,12 +118,6 @@ def _attack_counts(rows: pl.DataFrame, kind: Kind) -> dict[str, int]:
         raise InputError(
             f"no label means normal ({listed(list(counts)[:5], len(counts))}): "
             f"name the one that does with --normal{otherwise}"
-        )
-    if not counts and not kind.rehearsed_types:
-        raise InputError(
-            "without columns for ts, src and dst the input is a table, which is learnt from labels, "
-            "but no row is labelled as an attack. Name the columns with --column label=NAME, or with "
-            "--column ts=NAME --column src=NAME --column dst=NAME."
         )
     return counts
 

@@ -3,13 +3,27 @@
 from tocsin.core.errors import TocsinError
 from tocsin.core.protocols import Member
 from tocsin.members.bites import BitesMember
+from tocsin.members.cspra_id import CspraIdMember
 from tocsin.members.forest import ForestMember
+from tocsin.members.immune import ImmuneMember
+from tocsin.members.panel import Panel
 
-MEMBERS: dict[str, type[Member]] = {"forest": ForestMember, "bites": BitesMember}
-_DEFAULT = "forest"
+MEMBERS: dict[str, type[Member]] = {
+    "auto": Panel,
+    "forest": ForestMember,
+    "bites": BitesMember,
+    "immune": ImmuneMember,
+    "cspra-id": CspraIdMember,
+}
+SCREEN: type[Member] = ForestMember  # finds the attacks in a baseline, whichever member then learns the rest
 
 
-def member_name(method: str) -> str:
-    if method != "auto" and method not in MEMBERS:
-        raise TocsinError(f"--method {method}: choose from auto, {', '.join(MEMBERS)}")
-    return _DEFAULT if method == "auto" else method
+def check_method(method: str) -> str:
+    if method not in MEMBERS:
+        raise TocsinError(f"--method {method}: choose from {', '.join(MEMBERS)}")
+    return method
+
+
+def without_attacks(method: str) -> str | None:
+    """The method that stands for `method` where there is no attack to learn from, if any does."""
+    return "immune" if method in ("auto", "immune") else None

@@ -1,11 +1,6 @@
 """The forest member, with each tree grown on a small bite of the rows: quicker where those are very many."""
 
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
-
-from tocsin.core.protocols import Examples
+from tocsin.core.protocols import Examples, Fitting
 from tocsin.members.forest import ForestMember
 from tocsin.trees.bites import grow_bites
 from tocsin.trees.model import Forest
@@ -15,14 +10,7 @@ class BitesMember(ForestMember):
     title = "Hellinger bites"
 
     @staticmethod
-    def grow(
-        examples: Examples,
-        selections: Sequence[NDArray[np.bool_]],
-        n_classes: int,
-        n_trees: int,
-        seed: int,
-        n_jobs: int | None,
-    ) -> list[Forest]:
+    def grow(examples: Examples, fitting: Fitting, n_classes: int, n_trees: int) -> list[Forest]:
         return [
             grow_bites(
                 examples.features,
@@ -31,8 +19,8 @@ class BitesMember(ForestMember):
                 n_classes=n_classes,
                 categorical=examples.categorical,
                 n_trees=n_trees,
-                seed=seed * len(selections) + index,
-                n_jobs=n_jobs,
+                seed=fitting.seed * len(fitting.selections) + index,
+                n_jobs=fitting.n_jobs,
             )
-            for index, selected in enumerate(selections)
+            for index, selected in enumerate(fitting.selections)
         ]

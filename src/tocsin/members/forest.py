@@ -1,14 +1,12 @@
 """The Hellinger forest as a member: one forest scores every row, and a smaller one names the flagged rows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tocsin.core.protocols import Arrays, Examples, Explanation, Features, Scores, prefixed, under
+from tocsin.core.protocols import Arrays, Examples, Explanation, Features, Fitting, Scores, prefixed, under
 from tocsin.core.threads import map_threads
 from tocsin.trees.forest import Forest
 from tocsin.trees.grower import grow_tree
@@ -22,40 +20,25 @@ _MANY_ROWS = 20_000
 
 @dataclass(frozen=True)
 class ForestMember:
+    needs_attacks: ClassVar[bool] = True
     title: ClassVar[str] = "Hellinger forest"
 
     scorer: Forest
     namer: Forest
 
     @classmethod
-    def fit(
-        cls,
-        examples: Examples,
-        selections: Sequence[NDArray[np.bool_]],
-        n_types: int,
-        effort: float,
-        seed: int,
-        n_jobs: int | None,
-    ) -> list[Self]:
+    def fit(cls, examples: Examples, fitting: Fitting) -> list[Self]:
         attacks = examples[examples.types > 0]
-        everything = np.ones(len(attacks.types), np.bool_)
-        (namer,) = cls.grow(
-            replace(attacks, types=attacks.types - 1), [everything], n_types, _NAMING_TREES, seed, n_jobs
-        )
+        on_all = fitting._replace(selections=[np.ones(len(attacks.types), np.bool_)])
+        (namer,) = cls.grow(replace(attacks, types=attacks.types - 1), on_all, fitting.n_types, _NAMING_TREES)
         binary = replace(examples, types=np.minimum(examples.types, 1))
-        scorers = cls.grow(binary, selections, 2, math.ceil(_SCORING_TREES * effort), seed, n_jobs)
+        scorers = cls.grow(binary, fitting, 2, math.ceil(_SCORING_TREES * fitting.effort))
         return [cls(scorer, namer) for scorer in scorers]
 
     @staticmethod
-    def grow(
-        examples: Examples,
-        selections: Sequence[NDArray[np.bool_]],
-        n_classes: int,
-        n_trees: int,
-        seed: int,
-        n_jobs: int | None,
-    ) -> list[Forest]:
+    def grow(examples: Examples, fitting: Fitting, n_classes: int, n_trees: int) -> list[Forest]:
         """A forest for each selection. They share one binning, which costs more than a few trees."""
+        selections, seed, n_jobs = fitting.selections, fitting.seed, fitting.n_jobs
         table = bin_table(
             examples.features,
             examples.types,
@@ -106,11 +89,7 @@ class ForestMember:
     @classmethod
     def from_arrays(cls, arrays: Arrays, n_features: int, n_types: int) -> Self:
         scorer, namer = (Forest.from_arrays(under(part, arrays)) for part in ("scorer", "namer"))
-        if (scorer.n_features, namer.n_features, scorer.n_classes, namer.n_classes) != (
-            n_features,
-            n_features,
-            2,
-            n_types,
-        ):
+        shapes = [(forest.n_features, forest.n_classes) for forest in (scorer, namer)]
+        if shapes != [(n_features, 2), (n_features, n_types)]:
             raise ValueError("the forests do not fit the model's features and attack types")
         return cls(scorer, namer)

@@ -57,17 +57,42 @@ _OTHERS: dict[str, tuple[str, Show]] = {
 }
 
 
+_PLAIN = {
+    "source_inside": "its direction",
+    "target_inside": "its direction",
+    "to_group": "going to a multicast group",
+    "protocol": "its protocol",
+    "is_reply": "coming from a service's port",
+    "same_subnet": "which subnets it joins",
+    "outcome": "how it was answered",
+    "log_sent_to_received": "bytes sent against bytes received",
+    "known_pair": "who calls whom",
+    "known_source_service": "this source using this service",
+    "usual_service_users": "how few hosts use the service",
+    "usual_target_service_users": "how few hosts use this service of the target",
+    "seconds_deviation": "its length, for the service",
+    "sent_deviation": "bytes sent, for the service",
+    "received_deviation": "bytes received, for the service",
+    **dict.fromkeys(("port_range", "is_login", "is_web", "is_dns"), "its kind of port"),
+}
+
+
+def name_feature(feature: str) -> str:
+    if tally := _TALLY.fullmatch(feature):
+        scope, amount, window = tally.groups()
+        return f"{_AMOUNTS[amount][0]} {_SCOPES[scope]} in {_WINDOWS[window]}"
+    return _OTHERS[feature][0] if feature in _OTHERS else _PLAIN.get(feature, feature.replace("_", " "))
+
+
 def describe_feature(feature: str, value: float, side: str, norm: float) -> str | None:
     """Set `value` against `norm`, or give None if the feature or the difference does not bear quoting."""
     if tally := _TALLY.fullmatch(feature):
-        scope, amount, window = tally.groups()
-        noun, show = _AMOUNTS[amount]
-        words = f"{noun} {_SCOPES[scope]} in {_WINDOWS[window]}"
+        show = _AMOUNTS[tally[2]][1]
     elif feature in _OTHERS:
-        words, show = _OTHERS[feature]
+        show = _OTHERS[feature][1]
     else:
         return None
     if show(value) == show(norm):
         return None
     about = "about " if tally else ""  # long windows are estimated from two buckets
-    return f"{words}: {about}{show(value)}; here rarely {side} than {show(norm).removeprefix('over ')}"
+    return f"{name_feature(feature)}: {about}{show(value)}; here rarely {side} than {show(norm).removeprefix('over ')}"

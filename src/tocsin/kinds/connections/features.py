@@ -17,6 +17,28 @@ _TWO_SECONDS = 2_000_000
 _WIDTH_NAMES = {MINUTE: "1m", QUARTER: "15m", HOURS: "3h"}
 _WEB_PORTS = (80, 443, 8080, 8443)
 
+# Novelty is looked for in a record itself, and in its group: what its source has done with that service.
+_SORT = (
+    *("source_inside", "target_inside", "protocol", "port_range", "is_login", "is_web", "is_dns"),
+    *("known_pair", "known_source_service", "usual_service_users", "usual_target_service_users"),
+)
+RECORD_VIEW = (
+    *_SORT,
+    *("to_group", "is_reply", "same_subnet", "outcome", "log_sent_to_received"),
+    *(f"log_{size}" for size in SIZES),
+    *(f"{size}_deviation" for size in SIZES),
+)
+GROUP_VIEW = (
+    *_SORT,
+    *(
+        f"channel_{amount}"
+        for amount in ("rows_1m", "rows_3h", "failed_3h", "sent_3h", "sent_to_received_3h")
+    ),
+    *(f"channel_{rhythm}" for rhythm in ("regularity", "active_quarters")),
+    *(f"source_service_{amount}" for amount in ("rows_3h", "targets_1m", "targets_3h", "new_targets_3h")),
+    "pair_services_1m",  # what else the two hosts did would make every bystander of an attack look novel
+)
+
 Columns = dict[str, NDArray[Any]]
 
 

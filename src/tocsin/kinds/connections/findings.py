@@ -36,7 +36,9 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
     first_alerts = rows.filter(~pl.col("is_answer")).unique("candidate", keep="first").sort("candidate")
     keys = first_alerts.select("src", "dst", "service", "time").rows()
     facts = facts.hstack(
-        first_alerts.select("row", file="path", first_alert=pl.struct("src", "dst", "source", "target"))
+        first_alerts.select(
+            "row", file="path", first_alert=pl.struct("src", "dst", "source", "target", "service")
+        )
     ).with_columns(
         id=pl.Series(
             [hashlib.blake2b(repr(key).encode(), digest_size=5).hexdigest() for key in keys], dtype=pl.String
@@ -57,7 +59,7 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
 
 def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> list[Incident]:
     own = rows.filter(~pl.col("is_answer")).with_columns(service_name=service_names())
-    flagged = rows.drop_nulls("driver")
+    flagged = rows.filter("flagged").drop_nulls("driver")
     drivers = flagged.group_by("candidate", "driver", maintain_order=True).agg(
         n=pl.len(), low=pl.min("driver_value"), high=pl.max("driver_value")
     )

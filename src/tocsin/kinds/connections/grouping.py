@@ -7,6 +7,7 @@ a scan, which nothing gave away at the time. Bursts that are parts of one attack
 import numpy as np
 import polars as pl
 
+from tocsin.core.incident import NOVEL
 from tocsin.kinds.connections.encoding import FAILED
 from tocsin.kinds.connections.fans import CHANNEL, with_behaviour
 
@@ -22,6 +23,18 @@ _STRONG = 0.7
 
 def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     """Incidents' rows, with `incident`, `fan`, `spreads` and `is_answer`. `time` is in microseconds."""
+    # Known attacks take their rows first, so that what is merely strange around them does not join them.
+    is_novel = pl.col("type").eq_missing(NOVEL)
+    known = _incident_rows(scored.with_columns(flagged=pl.col("flagged") & ~is_novel))
+    strange = scored.filter(is_novel).join(known.lazy(), on=CHANNEL, how="anti").select("position").collect()
+    rest = scored.filter(~pl.col("position").is_in(known["position"].implode())).with_columns(
+        flagged=pl.col("position").is_in(strange.to_series().implode())
+    )
+    novel = _incident_rows(rest).with_columns(pl.col("incident") + len(known))
+    return pl.concat([known, novel])
+
+
+def _incident_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     flagged = scored.filter("flagged").collect()
     sides = flagged.partition_by("in_crowd") or [flagged]
     flagged = _with_bursts(
@@ -77,7 +90,7 @@ def _bursts(flagged: pl.DataFrame) -> pl.DataFrame:
 
 def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """Pairs of bursts that are one attack, and the bursts in which a victim went on to attack."""
-    of_scans = pl.col("type") != "beacon"  # one host may well hold several unrelated regular channels
+    of_scans = ~pl.col("type").is_in(["beacon", NOVEL])  # one host may well hold several such, unrelated
     # Some of a flood's forged sources get an answer and some do not, so it lies on both sides of the crowd.
     floods = bursts.filter(pl.col("type") == "flood").with_columns(in_crowd=False)
     # Strays from many sources never pause for a day, and would join everything.
@@ -94,6 +107,7 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
         _gangs(sizeable, "target"),
         _gangs(sizeable.filter(is_sweep, "strong"), "service"),
         _chained(bursts.filter(is_sweep), ["source", "target_net", "strong"], _TOGETHER),  # port after port
+        _chained(bursts.filter(type=NOVEL), ["target", "service"], _DAY),
         _chained(floods, ["target", "service"], 0),
         _side_effects(bursts, flagged),
         spread,

@@ -17,7 +17,7 @@ from tocsin.kinds.connections import encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
 from tocsin.kinds.connections.fans import behaviours
-from tocsin.kinds.connections.features import HORIZON, Context
+from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, Context
 from tocsin.kinds.connections.findings import find_incidents
 from tocsin.kinds.connections.hosts import Network, parse_networks
 from tocsin.kinds.connections.reasons import Yardstick
@@ -52,6 +52,10 @@ class Connections:
     @property
     def feature_names(self) -> Sequence[str]:
         return _feature_names()
+
+    @property
+    def views(self) -> Sequence[Sequence[int]]:
+        return [[self.feature_names.index(name) for name in view] for view in (RECORD_VIEW, GROUP_VIEW)]
 
     @property
     def rehearsed_types(self) -> Sequence[str]:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tocsin.core.incident import NOVEL
 from tocsin.core.keys import combine
 from tocsin.core.protocols import Features
 from tocsin.core.words import counted, lasting, listed, sized
 from tocsin.kinds.connections.baseline import Baseline
-from tocsin.kinds.connections.feature_words import describe_feature
+from tocsin.kinds.connections.feature_words import describe_feature, name_feature
 
 Facts = Mapping[str, Any]
 
@@ -51,6 +52,10 @@ def give_reasons(facts: Facts, yardstick: Yardstick) -> list[str]:
     deed = _deed(facts, yardstick)
     driver = None if _RARELY in deed else _driver(facts, yardstick)  # one comparison is enough
     reasons = [deed, _outcome(facts), _novelty(facts, yardstick), driver]
+    if facts["attack_type"] == NOVEL:
+        drivers = (yardstick.feature_names[driver["driver"]] for driver in facts["drivers"])
+        names = list(dict.fromkeys(map(name_feature, drivers)))
+        reasons.insert(1, f"unlike normal traffic here, above all in {'; '.join(names)}")
     return [reason for reason in reasons if reason]
 
 
@@ -125,6 +130,8 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
     if not len(yardstick.baseline.arrays["source_keys"]):
         return None
     first = facts["first_alert"]
+    if facts["n_services"] == 1 and facts["services"] and not yardstick.knows("service", first["service"]):
+        return f"{facts['services'][0]} is not among the baseline's usual services"
     if facts["n_sources"] == 1 and not yardstick.knows("source", first["source"]):
         return f"{first['src']} is not among the baseline's usual sources"
     if facts["n_targets"] == 1 and not yardstick.knows("target", first["target"]):

@@ -21,6 +21,7 @@ from tocsin.readers.values.text import as_strings
 
 _N_CODES = 1 << 24  # whole numbers that float32 holds exactly
 _COMMONEST_VALUES = 255
+_ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){5,7}|[0-9a-fA-F:]*::[0-9a-fA-F:]*)$"
 _N_PERIODS = 30
 _LISTED_COLUMNS = 8
 
@@ -29,6 +30,7 @@ _LISTED_COLUMNS = 8
 class Tables:
     name: ClassVar[str] = TABLE_KIND
     counts_days: ClassVar[bool] = False
+    views: ClassVar[Sequence[Sequence[int]]] = ()
     rehearsed_types: ClassVar[Sequence[str]] = ()
 
     fields: frozenset[str] = frozenset()
@@ -49,6 +51,8 @@ class Tables:
         own = records.drop("ts", "label", *ORIGIN, strict=False)
         if not own.width:
             raise InputError("there is no column to learn from")
+        if not self.fields:
+            _refuse_addresses(own)
         names = list(map(plain_name, own.columns))
         return records.select(
             *(
@@ -146,6 +150,17 @@ class Tables:
         fields = frozenset(settings["fields"])
         shares = {name: dict(values) for name, values in settings["shares"].items()}
         return cls(fields, shares, check_norms(arrays.get("norms"), len(fields)))
+
+
+def _refuse_addresses(table: pl.DataFrame) -> None:
+    """Connections under names that are not known would be learnt by their addresses, which is no use."""
+    shares = table.head(1000).select(pl.col(pl.String).str.contains(_ADDRESS).mean())
+    named = [column.name for column in shares if (column.item() or 0) > 0.3]
+    if len(named) >= 2:
+        raise InputError(
+            f"the columns {listed(list(map(repr, named[:4])), len(named))} hold addresses. For connections, say "
+            "which is which with --column src=NAME --column dst=NAME --column ts=NAME. For a table, --ignore them."
+        )
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:

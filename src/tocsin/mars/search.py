@@ -1,0 +1,215 @@
+"""The kernels of the forward pass: what each candidate factor would gain under one parent term.
+
+A candidate is the parent times a hinge at one knot, or times one category's flag. Its gain needs only its
+products with the targets and the model's orthonormal columns. Columns never change once added, so a parent
+keeps running totals and meets each column once, where the thesis's update (5.30) meets all at every step.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from tocsin.core.arrays import Array
+from tocsin.core.compiled import borrowing_kernel, borrowing_step, kernel
+from tocsin.mars.grid import Grid
+
+# A candidate with less than this share of its squared length outside the model counts as inside it.
+COLLINEAR = 1e-9
+# A later candidate must win by this factor, so that rounding does not choose between equal ones.
+TIE = 1 + 1e-9
+
+# The rows of `Totals.sums`. All but the first concern the part of a candidate that lies outside the model.
+_FLOOR = 0  # the candidate is refused unless _SQUARE is larger
+_SQUARE = 1  # its squared length
+_CROSS = 2  # its product with the line on the same axis
+_TARGETS = 3  # from here on, its product with each target
+N_SUMS = _TARGETS
+
+
+class Totals(NamedTuple):
+    rows: Array  # uint32: where the parent is not zero
+    values: Array  # float64: the parent there, times the root of the row's weight
+    is_open: Array  # bool (n_axes,): the parent does not read the axis's feature
+    sums: Array  # float64 (N_SUMS + n_targets, n_cells)
+    products: Array  # float64 (n_category_cells, max_terms): each category with each column
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_four(typing_context: Any, table: Any, row: Any, four: Any, scale: Any) -> Any:
+    """Do table[row, :4] += scale * four as one vector operation, which numba does not find by itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(table)(context, builder, arguments[0])
+        index = [context.cast(builder, arguments[1], row, types.intp), context.get_constant(types.intp, 0)]
+        first = cgutils.get_item_pointer(
+            context, builder, table, array, index, boundscheck=context.enable_boundscheck
+        )
+        vector = ir.VectorType(ir.DoubleType(), 4)
+        values = scales = ir.Constant(vector, ir.Undefined)
+        for lane in range(4):
+            values = builder.insert_element(
+                values, builder.extract_value(arguments[2], lane), ir.IntType(32)(lane)
+            )
+            scales = builder.insert_element(scales, arguments[3], ir.IntType(32)(lane))
+        pointer = builder.bitcast(first, vector.as_pointer())
+        builder.store(
+            builder.fadd(builder.load(pointer, align=8), builder.fmul(values, scales)), pointer, align=8
+        )
+
+    return types.void(table, row, four, types.float64), generate
+
+
+@kernel
+def start_totals(grid: Grid, totals: Totals, end_span: int) -> None:
+    """Fill in the candidates' lengths, as for an empty model, and refuse knots too near the parent's ends."""
+    moments = np.zeros((len(grid.gaps), 4))
+    n_beyond_knot = np.zeros(len(grid.gaps), np.uint32)
+    for index in range(len(totals.rows)):
+        row, square = totals.rows[index], totals.values[index] ** 2
+        for entry in range(grid.n_entries[row]):
+            cell, offset = grid.cells[row, entry], np.float64(grid.offsets[row, entry])
+            _add_four(moments, cell, (square, square * offset, square * offset * offset, 1.0), 1.0)
+            n_beyond_knot[cell] += offset > 0
+
+    sums = totals.sums
+    for axis in range(len(totals.is_open)):
+        first, stop = np.int64(grid.starts[axis]), np.int64(grid.starts[axis + 1])
+        mass = moment = square = n_later = 0.0
+        for cell in range(stop - 1, first - 1, -1):
+            if grid.category_starts[axis] >= 0:
+                sums[_SQUARE, cell], sums[_FLOOR, cell] = moments[cell, 0], COLLINEAR * moments[cell, 0]
+                continue
+            gap = grid.gaps[cell]
+            square += gap * (2 * moment + gap * mass) + moments[cell, 2]
+            moment += gap * mass + moments[cell, 1]
+            mass += moments[cell, 0]
+            n_above = n_later + n_beyond_knot[cell]
+            n_later += moments[cell, 3]
+            has_room = n_above >= end_span and len(totals.rows) - n_later >= end_span
+            sums[_FLOOR, cell] = COLLINEAR * square if has_room or cell == first else np.inf
+            sums[_SQUARE, cell], sums[_CROSS, cell] = square, moment
+        knot = 0.0
+        for cell in range(first, stop):
+            sums[_CROSS, cell] = sums[_SQUARE, cell] + knot * sums[_CROSS, cell]
+            knot += grid.gaps[cell]
+
+
+@kernel
+def meet_vectors(grid: Grid, totals: Totals, vectors: Array, loadings: Array, start: int, stop: int) -> None:
+    """Bring the totals up to date with vectors[start:stop].
+
+    `vectors` (n_targets + max_terms, n_rows) holds the targets, then the orthonormal columns. The residuals
+    are the sum of the vectors, each times its row of `loadings` (n_targets + max_terms, n_targets).
+    """
+    cell_sums = np.empty((2 * len(grid.gaps), 4))
+    products = np.empty(len(grid.gaps))
+    for first in range(start, stop, 4):
+        _sum_cells(grid, totals, vectors, first, stop - 1, cell_sums)
+        for vector in range(first, min(first + 4, stop)):
+            _fold(grid, totals, cell_sums, vector - first, vector - loadings.shape[1], products)
+            for target in range(loadings.shape[1]):
+                loading, with_target = loadings[vector, target], totals.sums[_TARGETS + target]
+                for cell in range(len(products)):
+                    with_target[cell] += loading * products[cell]
+
+
+@borrowing_step
+def _sum_cells(grid: Grid, totals: Totals, vectors: Array, first: int, last: int, cell_sums: Array) -> None:
+    """Sum the parent times four vectors over each cell: plain in even rows, times the offset in odd ones."""
+    for row in range(len(cell_sums)):
+        for lane in range(4):
+            cell_sums[row, lane] = 0.0
+    a, b = vectors[first], vectors[min(first + 1, last)]
+    c, d = vectors[min(first + 2, last)], vectors[min(first + 3, last)]
+    for index in range(len(totals.rows)):
+        row, value = totals.rows[index], totals.values[index]
+        four = value * a[row], value * b[row], value * c[row], value * d[row]
+        for entry in range(np.uint64(grid.n_entries[row])):
+            place, offset = 2 * np.int64(grid.cells[row, entry]), grid.offsets[row, entry]
+            _add_four(cell_sums, place, four, 1.0)
+            _add_four(cell_sums, place + 1, four, offset)
+
+
+@borrowing_step
+def _fold(grid: Grid, totals: Totals, cell_sums: Array, lane: int, column: int, products: Array) -> None:
+    """Find one vector's product with each candidate. If it is a column of the model, project it out."""
+    for axis in range(len(totals.is_open)):
+        first, stop = np.int64(grid.starts[axis]), np.int64(grid.starts[axis + 1])
+        along, gaps, sums = products[first:stop], grid.gaps[first:stop], cell_sums[2 * first : 2 * stop]
+        category_start, mass, product = grid.category_starts[axis], 0.0, 0.0
+        if category_start >= 0:
+            for cell in range(len(along)):
+                along[cell] = sums[2 * cell, lane]
+                if column >= 0:
+                    totals.products[category_start + cell, column] = along[cell]
+        else:
+            for cell in range(len(along) - 1, -1, -1):
+                product += gaps[np.uint64(cell)] * mass + sums[np.uint64(2 * cell + 1), np.uint64(lane)]
+                mass += sums[np.uint64(2 * cell), np.uint64(lane)]
+                along[np.uint64(cell)] = product
+        if column >= 0:
+            squares, crosses = totals.sums[_SQUARE][first:stop], totals.sums[_CROSS][first:stop]
+            for cell in range(len(along)):
+                squares[cell] -= along[cell] * along[cell]
+                crosses[cell] -= along[cell] * product
+
+
+@borrowing_kernel
+def best_knot(grid: Grid, totals: Totals, room_for_pair: bool) -> tuple[float, float, int, int]:
+    """Give the best fall in squared error on a numeric axis, its line's part in that, the axis and knot."""
+    sums, best = totals.sums, (0.0, 0.0, -1, 0)
+    for axis in range(len(totals.is_open)):
+        if not totals.is_open[axis] or grid.category_starts[axis] >= 0:
+            continue
+        line = np.uint64(grid.starts[axis])
+        inverse = 1 / sums[_SQUARE, line] if sums[_SQUARE, line] > sums[_FLOOR, line] else 0.0
+        line_gain = 0.0
+        for target in range(_TARGETS, len(sums)):
+            line_gain += sums[target, line] ** 2 * inverse
+        if line_gain > best[0] * TIE:
+            best = line_gain, line_gain, axis, 0
+        shared_gain, inverse = (line_gain, inverse) if room_for_pair else (0.0, 0.0)
+        for cell in range(line + np.uint64(1), np.uint64(grid.starts[axis + 1])):
+            slope = sums[_CROSS, cell] * inverse
+            square, explained = sums[_SQUARE, cell] - slope * sums[_CROSS, cell], 0.0
+            for target in range(_TARGETS, len(sums)):
+                explained += (sums[target, cell] - slope * sums[target, line]) ** 2
+            if square > sums[_FLOOR, cell] and explained > (best[0] * TIE - shared_gain) * square:
+                best = shared_gain + explained / square, line_gain, axis, int(np.int64(cell - line))
+    return best
+
+
+@kernel
+def best_subset(sums: Array, products: Array, first: int, n_columns: int, is_chosen: Array) -> float:
+    """Grow a subset of an axis's categories while that gains (5.5.1), mark it, and give its gain.
+
+    The axis begins at cell `first`, and `products` holds only its rows.
+    """
+    overlaps, explained = np.zeros(len(is_chosen)), np.zeros(len(sums))
+    gain = square = floor = 0.0
+    while True:
+        best = -1
+        for category in range(len(is_chosen)):
+            cell = first + category
+            joint_square = square + sums[_SQUARE, cell] - 2 * overlaps[category]
+            if is_chosen[category] or joint_square <= floor + sums[_FLOOR, cell]:
+                continue
+            joint_gain = 0.0
+            for target in range(_TARGETS, len(sums)):
+                joint_gain += (explained[target] + sums[target, cell]) ** 2 / joint_square
+            if joint_gain > gain * TIE:
+                gain, best = joint_gain, category
+        if best < 0:
+            return gain
+        is_chosen[best] = True
+        square += sums[_SQUARE, first + best] - 2 * overlaps[best]
+        floor += sums[_FLOOR, first + best]
+        for target in range(_TARGETS, len(sums)):
+            explained[target] += sums[target, first + best]
+        for category in range(len(is_chosen)):
+            for column in range(n_columns):
+                overlaps[category] += products[category, column] * products[best, column]

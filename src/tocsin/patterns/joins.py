@@ -1,0 +1,170 @@
+"""Kernels that join a pattern's list of rows with one more event.
+
+Rows are ordered by key. `ways[i]` is the number of occurrences that have their growing end on `rows[i]`.
+`codes` is (n_rows, n_fields), and `key_of` has a last entry that belongs to no key, which also serves row -1.
+"""
+
+import numpy as np
+
+from tocsin.core.arrays import Array
+from tocsin.core.compiled import borrowing_kernel, borrowing_step, kernel
+from tocsin.patterns.language import AND, UNTIL
+from tocsin.patterns.vocabulary import RIGHT
+
+_ANY_RUN = -1
+
+
+@borrowing_step
+def _holds(codes: Array, row: int | np.int64, step: Array) -> bool:
+    """`step` lists (field, event)."""
+    does_hold = True
+    for i in range(len(step)):
+        does_hold &= codes[row, step[i, 0]] == step[i, 1]
+    return does_hold
+
+
+@borrowing_kernel
+def reach(
+    codes: Array,
+    key_of: Array,
+    rows: Array,
+    ways: Array,
+    side: int,
+    link: int,
+    repeated: Array,
+    run_field: int,
+    new_rows: Array,
+    new_ways: Array,
+) -> int:
+    """List, in order of travel, the rows on which the next step may stand, and give their number.
+
+    Under `until`, the step `repeated` must hold on the way. Going left it may be still unknown: then
+    `run_field` must keep one value.
+    """
+    n_rows, n_reached = len(rows), 0
+    origin = 0 if side == RIGHT else n_rows - 1
+    if link == AND:
+        for i in range(n_rows):
+            new_rows[i], new_ways[i] = rows[origin + side * i], ways[origin + side * i]
+        return n_rows
+    taken = 0
+    while taken < n_rows:
+        row = np.int64(rows[origin + side * taken])
+        key, oldest, total = key_of[row], taken, 0.0
+        while True:
+            joining = 0.0
+            if taken < n_rows and rows[origin + side * taken] == row:
+                joining = ways[origin + side * taken]
+                taken += 1
+            row += side
+            if key_of[row] != key:
+                break
+            total += joining
+            if link != UNTIL:
+                if side * (row - rows[origin + side * oldest]) > link:
+                    total -= ways[origin + side * oldest]
+                    oldest += 1
+                    if oldest == taken:
+                        break
+            elif run_field != _ANY_RUN:
+                if codes[row, run_field] != codes[row - side, run_field]:
+                    total = joining
+                    if total == 0:
+                        break
+            elif not _holds(codes, row - 1 if side == RIGHT else row, repeated):
+                break
+            new_rows[n_reached], new_ways[n_reached] = row, total
+            n_reached += 1
+    return n_reached
+
+
+@borrowing_kernel
+def keep_holding(codes: Array, step: Array, n_rows: int, rows: Array, ways: Array) -> int:
+    """Move the rows on which `step` holds to the front, and give their number."""
+    n_kept = 0
+    for i in range(n_rows):
+        rows[n_kept], ways[n_kept] = rows[i], ways[i]
+        n_kept += _holds(codes, rows[n_kept], step)
+    return n_kept
+
+
+@borrowing_kernel
+def mark_common(rows: Array, others: Array, is_common: Array) -> None:
+    """Set `is_common` for the `rows` that are among `others`. Both ascend."""
+    j = 0
+    for i in range(len(rows)):
+        while j < len(others) and others[j] < rows[i]:
+            j += 1
+        if j < len(others) and others[j] == rows[i]:
+            is_common[i] = True
+
+
+@kernel
+def extend(
+    codes: Array,
+    key_of: Array,
+    unit_of: Array,
+    rows: Array,
+    ways: Array,
+    side: int,
+    moves: Array,
+    repeated: Array,
+    min_support: int,
+    n_events: int,
+    listing: bool,
+    new_rows: Array,
+    new_ways: Array,
+) -> tuple[Array, Array, Array, int, int]:
+    """Count every extension by one event. `moves` lists (link, first field, end field).
+
+    Give a row (link, event, count, support, start, stop) for each extension with enough support, and if
+    `listing` the rows and ways that start and stop index; then the extensions seen, and the cells read.
+    Support is the number of distinct `unit_of` the new event's rows.
+    """
+    found = np.empty((len(moves) * min(n_events, len(key_of) * codes.shape[1]), 6))
+    counts = np.empty(n_events + 1)  # the last entries take the cells without an event
+    tallies = np.empty((n_events + 1, 3), np.int64)
+    listed_rows, listed_ways = np.empty(0, np.int32), np.empty(0)
+    n_found = n_listed = n_seen = n_cells = 0
+    for move in range(len(moves)):
+        link, first_field, end_field = moves[move, 0], moves[move, 1], moves[move, 2]
+        run_field = first_field if link == UNTIL and side != RIGHT else _ANY_RUN
+        n_reached = reach(codes, key_of, rows, ways, side, link, repeated, run_field, new_rows, new_ways)
+        n_cells += n_reached * (end_field - first_field + 2) + n_events
+        for event in range(n_events + 1):
+            counts[event], tallies[event, 0], tallies[event, 1], tallies[event, 2] = 0.0, 0, 0, -1
+        for i in range(n_reached):
+            row = new_rows[i]
+            unit = unit_of[row]
+            for field in range(first_field, end_field):
+                event = codes[row, field]
+                counts[event] += new_ways[i]
+                tallies[event, 0] += 1
+                tallies[event, 1] += tallies[event, 2] != unit
+                tallies[event, 2] = unit
+
+        n_before = n_listed
+        for event in range(n_events):
+            size, support = tallies[event, 0], tallies[event, 1]
+            n_seen += size > 0
+            tallies[event, 2] = -1  # from here on, where the event's next row goes
+            if support >= min_support:
+                found[n_found, 0], found[n_found, 1], found[n_found, 2] = link, event, counts[event]
+                found[n_found, 3], found[n_found, 4], found[n_found, 5] = support, n_listed, n_listed + size
+                tallies[event, 2] = n_listed
+                n_found += 1
+                n_listed += size
+        tallies[n_events, 2] = -1
+        if listing and n_listed > n_before:
+            old_rows, old_ways = listed_rows, listed_ways
+            listed_rows, listed_ways = np.empty(n_listed, np.int32), np.empty(n_listed)
+            for i in range(n_before):
+                listed_rows[i], listed_ways[i] = old_rows[i], old_ways[i]
+            for i in range(n_reached):
+                for field in range(first_field, end_field):
+                    event = codes[new_rows[i], field]
+                    place = tallies[event, 2]
+                    if place >= 0:
+                        listed_rows[place], listed_ways[place] = new_rows[i], new_ways[i]
+                        tallies[event, 2] += 1
+    return found[:n_found], listed_rows, listed_ways, n_seen, n_cells

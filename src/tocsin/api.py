@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -115,7 +116,9 @@ def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unp
     choices = _choices("auto", options)
     if opened is not None:
         allowance.of(opened.kind)  # a wrong option is refused before the reading
-    with showing_progress(options.get("progress")):
+    with showing_progress(options.get("progress")), ThreadPoolExecutor(1) as meanwhile:
+        if opened is not None:
+            meanwhile.submit(opened.warm_up)
         timeline = _timeline(sources, opened.kind if opened else None, options)
         allowed = allowance.of(timeline.kind)
         if opened is None:

@@ -9,7 +9,7 @@ import pytest
 from traffic import connections
 
 import tocsin
-from tocsin.cli import main
+from tocsin import cli
 from tocsin.kinds.connections.office import write_zeek_log
 
 
@@ -27,7 +27,7 @@ def run(capsys, folder, monkeypatch):
 
     def run(command, status=0):
         with pytest.raises(SystemExit) as ended:
-            main(command.split())
+            cli.run(command.split())
         printed = capsys.readouterr()
         assert ended.value.code == status, printed.err
         return printed

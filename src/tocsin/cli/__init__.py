@@ -1,5 +1,6 @@
 """The `tocsin` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import logging
 import sys
@@ -46,7 +47,17 @@ class _Notes(logging.Handler):
         print(printable(record.getMessage()), file=sys.stderr)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
+    # Start-up makes many objects and little garbage, and at the end there is no need to look for any.
+    gc.set_threshold(100_000)
+    sys.setswitchinterval(0.0005)  # threads hold the lock only briefly, between calls to compiled code
+    try:
+        run(None)
+    finally:
+        gc.freeze()
+
+
+def run(arguments: list[str] | None) -> None:
     log, notes = logging.getLogger("tocsin"), _Notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

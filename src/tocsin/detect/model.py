@@ -49,7 +49,6 @@ class Model:
         header = {
             "kind": self.kind.name,
             "settings": settings,
-            "features": list(self.kind.feature_names),
             "method": self.method,
             "types": list(self.types),
             "days": self.calibration.days,
@@ -84,6 +83,10 @@ class Model:
             *(f"  {suspect}" for suspect in training.suspects[:_SHOWN_SUSPECTS]),
         ]
 
+    def warm_up(self) -> None:
+        """Load the compiled code, which takes a good part of a second and can go on while input is read."""
+        self.member.score(np.zeros((1, len(self.kind.feature_names)), np.float32), 1)
+
     def __repr__(self) -> str:
         return "\n".join(self.describe())
 
@@ -98,8 +101,6 @@ def load_model(path: PathLike) -> Model:
 
 def _assemble(header: Mapping[str, Any], arrays: Arrays) -> Model:
     kind = kind_class(header["kind"]).from_state(header["settings"], under("kind", arrays))
-    if header["features"] != list(kind.feature_names):
-        raise ValueError("its features differ")
     types = list(map(str, header["types"]))
     member = MEMBERS[header["method"]].from_arrays(
         under("member", arrays), len(kind.feature_names), len(types)

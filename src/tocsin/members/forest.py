@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from tocsin.trees.table import bin_table
 
 _SCORING_TREES = 48
 _NAMING_TREES = 16
+_FIRST_TREES, _PLAINLY_NORMAL = 12, 0.005
 _MANY_ROWS = 20_000
 
 
@@ -71,7 +73,22 @@ class ForestMember:
         return [grow_on(index) for index in range(len(selections))]
 
     def score(self, features: Features, n_jobs: int | None) -> Scores:
-        return self.scorer.probabilities(features, n_jobs)[:, 1].astype(np.float32)
+        if len(self._stages) == 1:
+            return self.scorer.probabilities(features, n_jobs)[:, 1].astype(np.float32)
+        first, rest = self._stages
+        scores = first.probabilities(features, n_jobs)[:, 1].astype(np.float32)
+        doubted = np.flatnonzero(scores > _PLAINLY_NORMAL)
+        others = rest.probabilities(features.T[:, doubted].T, n_jobs)[:, 1]
+        scores[doubted] += (others - scores[doubted]) * (rest.n_trees / self.scorer.n_trees)
+        return scores
+
+    @cached_property
+    def _stages(self) -> tuple[Forest, ...]:
+        """Most rows are plainly normal, and a few trees are enough to say so."""
+        n_trees = self.scorer.n_trees
+        if n_trees < 2 * _FIRST_TREES:
+            return (self.scorer,)
+        return self.scorer.part(0, _FIRST_TREES), self.scorer.part(_FIRST_TREES, n_trees)
 
     def explain(self, features: Features, n_jobs: int | None) -> Explanation:
         votes = self.namer.probabilities(features, n_jobs)

@@ -164,9 +164,10 @@ def service_names() -> pl.Expr:
 
 def _encode_hosts(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
     ends = pl.concat([records["src"], records["dst"]])
-    names = ends.unique()
-    hosts = describe_hosts(names, local)
-    codes = ends.cast(pl.Enum(names)).to_physical().to_numpy()
+    names = pl.Categories.random()  # of their own, so that the codes start at 0
+    coded = ends.cast(pl.Categorical(names))
+    hosts = describe_hosts(names.to_series(), local)
+    codes = coded.to_physical().to_numpy().astype(np.intp)
     # A sensor that was never told its own networks calls both ends foreign.
     flags_hold = (records["src_local"] | records["dst_local"]).fill_null(False) & (not local)
     columns = {}

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tocsin.core.errors import ModelError
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Arrays, Features, prefixed, under
 from tocsin.core.schema import CONNECTION_KIND
@@ -48,10 +49,11 @@ class Connections:
     fields: frozenset[str] = frozenset(BLANKS)
     baseline: Baseline = field(default_factory=_no_baseline)
     norms: Features | None = None
+    saved_names: Sequence[str] = ()  # a model keeps to the features that it was trained on
 
     @property
     def feature_names(self) -> Sequence[str]:
-        return _feature_names()
+        return self.saved_names or _feature_names()
 
     @property
     def views(self) -> Sequence[Sequence[int]]:
@@ -100,7 +102,11 @@ class Connections:
 
         def features(encoded: pl.DataFrame) -> Features:
             columns = context(encoded.select(ENCODED.names()).with_columns(time))
-            return np.array(list(columns.values()), np.float32).T
+            if unknown := set(self.feature_names) - columns.keys():
+                raise ModelError(
+                    f"the model needs a feature that this version of Tocsin lacks: {min(unknown)}"
+                )
+            return np.array([columns[name] for name in self.feature_names], np.float32).T
 
         return features
 
@@ -129,12 +135,17 @@ class Connections:
         ]
 
     def to_state(self) -> tuple[dict[str, Any], Arrays]:
-        settings = {"local": list(map(str, self.local)), "fields": sorted(self.fields)}
+        settings = {
+            "local": list(map(str, self.local)),
+            "fields": sorted(self.fields),
+            "features": list(self.feature_names),
+        }
         norms = {} if self.norms is None else {"norms": self.norms}
         return settings, prefixed("baseline", self.baseline.arrays) | norms
 
     @classmethod
     def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
-        norms = check_norms(arrays.get("norms"), len(_feature_names()))
+        names = tuple(map(str, settings["features"]))
+        norms = check_norms(arrays.get("norms"), len(names))
         baseline = Baseline.from_arrays(under("baseline", arrays))
-        return cls(parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms)
+        return cls(parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms, names)

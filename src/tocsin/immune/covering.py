@@ -3,55 +3,63 @@
 import numpy as np
 
 from tocsin.core.arrays import Array
-from tocsin.core.compiled import kernel
-from tocsin.immune.geometry import Detectors, as_floats, distances_to_nearest, nearest
+from tocsin.core.compiled import borrowing_kernel
+from tocsin.immune.geometry import Detectors, as_floats, depth_table, distances_to_nearest, nearest
 
-N_DETECTORS = 24
-N_EACH = (96, 96, 64)
-PUSH = 1.0
+_N_DETECTORS = 24
+_N_PROBES = 256
+_LONGEST_PUSH = 3.0  # in trained ranges: a ball so large is nearly a half-space
+_OVERSHOOT = 0.25  # of the range: the draws beyond it land on its ends, where rates and counts pile up
 
 
 def cover(selves: Array, pool: Array, random: np.random.Generator) -> Detectors:
     """Give detectors that touch `selves` and leave them all outside. `pool` is more points like them."""
     probes = _draw_probes(pool, random)
-    # A ball that is moved straight away from its nearest self row grows, and still holds all that it held.
+    # A ball moved straight away from its nearest self row grows, until it meets another.
     away = probes - nearest(probes, selves)
-    lengths = np.maximum(np.linalg.norm(away, axis=0), 1e-6)
-    centres = as_floats(probes + away / lengths * PUSH * random.random(len(lengths)) ** 3)
-    radii = distances_to_nearest(centres, selves)
-    squares = sum((row[:, None] - column) ** 2 for row, column in zip(probes, centres, strict=True))
+    pushes = _LONGEST_PUSH * random.random(_N_PROBES, np.float32) ** 3
+    centres = probes + away * (pushes / np.maximum(np.linalg.norm(away, axis=0), 1e-6))
+    candidates = Detectors(centres.T, distances_to_nearest(centres, selves))
     # The root makes the first depth at a probe worth more than further depth.
-    worth = np.sqrt(np.maximum(radii - np.sqrt(squares), 0))
-    chosen = _choose(as_floats(worth), N_DETECTORS)
-    return Detectors(centres.T[chosen], radii[chosen])
+    worth = depth_table(probes, candidates)
+    chosen = choose_greedily(np.sqrt(worth, out=worth), _N_DETECTORS)
+    return Detectors(candidates.centres[chosen], candidates.radii[chosen])
+
+
+def choose_greedily(worth: Array, n_most: int) -> Array:
+    """Pick columns of (n_probes, n_candidates) one by one, while they raise the sum of each row's best."""
+    best, gains = (np.zeros(length, np.float32) for length in worth.shape)
+    chosen = np.zeros(n_most, np.int64)
+    return chosen[: _choose(as_floats(worth), best, gains, chosen)]
 
 
 def _draw_probes(pool: Array, random: np.random.Generator) -> Array:
     """Give real rows, real values in new combinations, and real rows with values from anywhere in range."""
-    n_dimensions, n_points = pool.shape
-    real, moved = (pool[:, random.integers(n_points, size=N_EACH[i])] for i in (0, 2))
-    mixed = np.take_along_axis(pool, random.integers(n_points, size=(n_dimensions, N_EACH[1])), axis=1)
-    anywhere = random.random(moved.shape) * pool.max(axis=1, keepdims=True)
-    return as_floats(np.hstack([real, mixed, np.where(random.random(moved.shape) < 0.5, anywhere, moved)]))
+    rows = np.tile(random.integers(pool.shape[1], size=_N_PROBES), (len(pool), 1))
+    quarter, half = _N_PROBES // 4, _N_PROBES // 2
+    rows[:, :quarter] = random.integers(pool.shape[1], size=(len(pool), quarter))
+    probes = np.take_along_axis(pool, rows, axis=1)
+    shares = random.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, (len(pool), half)).clip(0, 1)
+    np.copyto(probes[:, half:], shares * pool.max(axis=1)[:, None], where=random.random(shares.shape) < 0.5)
+    return probes
 
 
-@kernel
-def _choose(worth: Array, n_most: int) -> Array:
-    """Pick columns of (n_probes, n_candidates) greedily, to raise the sum of each row's best."""
-    n_probes, n_candidates = worth.shape
-    best, chosen = np.zeros(n_probes, np.float32), np.zeros(n_most, np.int64)
-    for count in range(n_most):
-        gains = np.zeros(n_candidates, np.float32)
-        for probe in range(n_probes):
+@borrowing_kernel
+def _choose(worth: Array, best: Array, gains: Array, chosen: Array) -> int:
+    for count in range(len(chosen)):
+        for candidate in range(len(gains)):
+            gains[candidate] = 0
+        for probe in range(len(best)):
             offers, held = worth[probe], best[probe]
-            for candidate in range(n_candidates):
+            for candidate in range(len(gains)):
                 gains[candidate] += max(offers[candidate] - held, np.float32(0))
-        winner = 0
-        for candidate in range(n_candidates):
-            winner = candidate if gains[candidate] > gains[winner] else winner
-        if gains[winner] <= 0:
-            return chosen[:count]
+        winner, most = 0, np.float32(0)
+        for candidate in range(len(gains)):
+            if gains[candidate] > most:
+                winner, most = candidate, gains[candidate]
+        if most == 0:
+            return count
         chosen[count] = winner
-        for probe in range(n_probes):
+        for probe in range(len(best)):
             best[probe] = max(best[probe], worth[probe, winner])
-    return chosen
+    return len(chosen)

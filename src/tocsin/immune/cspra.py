@@ -17,14 +17,17 @@ from tocsin.immune.guard import ALARM, grow_guard
 from tocsin.immune.pattern import ConservedPattern
 from tocsin.immune.single_sets import DetectorSet, NegativeSelection, with_excess
 
+# A pattern that can only clear rows must be sure of them; one that can accuse must spare all of self.
+_SHARE_WITHIN = {"classical": 0.8, "selective": 1.0}
+
 
 class CSPRA(ImmuneEstimator):
     """T detectors (`t_detector`, by default `NegativeSelection`) checked by a conserved pattern.
 
-    The pattern calls a row foreign beyond `pattern_threshold`: by default, the farthest training row. If
-    `strategy` is "classical", it only clears rows less than `borderline` deep in a detector. If "selective",
-    it has `pattern_weight` of the say wherever the two disagree. `conserved_features` is by default the one
-    feature whose training values are closest together in the cube.
+    If `strategy` is "classical", the pattern clears rows that are within `pattern_threshold` of it and less
+    than `borderline` deep in a detector. If "selective", it has `pattern_weight` of the say wherever the two
+    disagree. By default the threshold holds 80% of the training rows (classical) or all (selective), and
+    `conserved_features` is the one feature whose training values are closest together in the cube.
     """
 
     t_detector: DetectorSet | None
@@ -49,7 +52,7 @@ class CSPRA(ImmuneEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the rows of `X` as self. `y` is ignored. A `random_state` overrides the T detector's."""
-        if self.strategy not in ("classical", "selective"):
+        if self.strategy not in _SHARE_WITHIN:
             raise ValueError(f"strategy must be 'classical' or 'selective', not {self.strategy!r}")
         t_detector = NegativeSelection() if self.t_detector is None else self.t_detector
         if not isinstance(t_detector, DetectorSet):
@@ -62,7 +65,8 @@ class CSPRA(ImmuneEstimator):
         selves, excess = self.t_detector_.scale_.place(table, by_feature=True)
         self.pattern_ = ConservedPattern.of(selves, self._conserved(X, selves))
         if self.pattern_threshold is None:
-            self.pattern_threshold_ = float(self.pattern_.distances(selves, excess).max())
+            distances = self.pattern_.distances(selves, excess)
+            self.pattern_threshold_ = float(np.quantile(distances, _SHARE_WITHIN[self.strategy]))
         else:
             self._require_reals("pattern_threshold", below=math.inf, zero=True)
             self.pattern_threshold_ = self.pattern_threshold

@@ -13,7 +13,7 @@ from tocsin.immune.repertoire import N_DIMENSIONS, N_SELF, grow_repertoire
 from tocsin.immune.scale import HIGHEST_THRESHOLD
 
 _CALIBRATION_ROWS = 50_000
-_FEW_ROWS = 5_000  # with more, a row is so seldom a set's self row that its own score is fair
+_FEW_ROWS = 20_000  # with more, a row is so seldom a set's self row that its own score is fair
 _N_FOLDS = 5
 
 

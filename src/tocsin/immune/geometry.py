@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tocsin.core.arrays import Array
-from tocsin.core.compiled import borrowing_step, kernel
+from tocsin.core.compiled import borrowing_kernel, borrowing_step
 
 _TILE = 512  # points whose coordinates stay in the fastest cache while every detector visits them
 
@@ -54,10 +54,18 @@ def summed_depths(points: Array, axes: Array, starts: Array, detectors: Detector
     return totals
 
 
+def depth_table(points: Array, detectors: Detectors) -> Array:
+    """Give float32 (n_points, n_detectors): each point's depth in each detector, or zero outside it."""
+    table = np.empty((points.shape[1], len(detectors.radii)), np.float32)
+    arrays = map(as_floats, (points.T, detectors.centres.T, detectors.radii))
+    _fill_depth_table(*arrays, np.arange(len(points)), table)
+    return table
+
+
 def nearest(points: Array, selves: Array) -> Array:
     """Give the nearest of `selves` to each point, as points."""
-    found = np.zeros(points.shape[1], np.int32)
-    _find_nearest(as_floats(points), as_floats(selves.T), np.empty((2, _TILE), np.float32), found)
+    axes, found = np.arange(len(points)), np.zeros(points.shape[1], np.int32)
+    _find_nearest(as_floats(points), axes, as_floats(selves.T), np.empty((2, _TILE), np.float32), found)
     return selves[:, found]
 
 
@@ -66,13 +74,27 @@ def _square_distances(points: Array, first: int, axes: Array, centre: Array, squ
     for point in range(len(squares)):
         squares[point] = 0
     for dimension in range(len(axes)):
-        values, middle = points[axes[dimension], first:], centre[dimension]
+        values, middle = points[axes[dimension]][first:], centre[dimension]
         for point in range(len(squares)):
             gap = values[point] - middle
             squares[point] += gap * gap
 
 
-@kernel
+@borrowing_step
+def _deepen_in_four(
+    points: Array, first: int, axes: Array, centre: Array, radius: np.float32, deepest: Array
+) -> None:
+    """The ensemble's usual case, in one pass over the points where the general way takes six."""
+    w, x = points[axes[0]][first:], points[axes[1]][first:]
+    y, z = points[axes[2]][first:], points[axes[3]][first:]
+    centre_w, centre_x, centre_y, centre_z = centre[0], centre[1], centre[2], centre[3]
+    for point in range(len(deepest)):
+        a, b, c, d = w[point] - centre_w, x[point] - centre_x, y[point] - centre_y, z[point] - centre_z
+        depth, before = radius - np.sqrt(a * a + b * b + c * c + d * d), deepest[point]
+        deepest[point] = depth if depth > before else before
+
+
+@borrowing_kernel
 def _add_depths(
     points: Array,
     axes: Array,
@@ -85,28 +107,42 @@ def _add_depths(
 ) -> None:
     for first in range(0, len(totals), _TILE):
         tile = totals[first : first + _TILE]
-        squares, deepest = scratch[0, : len(tile)], scratch[1, : len(tile)]
+        squares, deepest = scratch[0][: len(tile)], scratch[1][: len(tile)]
         for index in range(len(axes)):
             for point in range(len(tile)):
                 deepest[point] = floor
             for detector in range(starts[index], starts[index + 1]):
-                _square_distances(points, first, axes[index], centres[detector], squares)
-                radius = radii[detector]
+                centre, radius = centres[detector], radii[detector]
+                if len(centre) == 4:
+                    _deepen_in_four(points, first, axes[index], centre, radius, deepest)
+                    continue
+                _square_distances(points, first, axes[index], centre, squares)
                 for point in range(len(tile)):
-                    depth = radius - np.sqrt(squares[point])
-                    deepest[point] = depth if depth > deepest[point] else deepest[point]
+                    depth, before = radius - np.sqrt(squares[point]), deepest[point]
+                    deepest[point] = depth if depth > before else before
             for point in range(len(tile)):
                 tile[point] += deepest[point]
 
 
-@kernel
-def _find_nearest(points: Array, selves: Array, scratch: Array, found: Array) -> None:
-    axes = np.arange(len(points))
+@borrowing_kernel
+def _find_nearest(points: Array, axes: Array, selves: Array, scratch: Array, found: Array) -> None:
     for first in range(0, len(found), _TILE):
         tile = found[first : first + _TILE]
-        squares, least = scratch[0, : len(tile)], scratch[1, : len(tile)]
+        squares, least = scratch[0][: len(tile)], scratch[1][: len(tile)]
+        for point in range(len(tile)):
+            least[point] = np.inf
         for index in range(len(selves)):
             _square_distances(points, first, axes, selves[index], squares)
             for point in range(len(tile)):
-                if index == 0 or squares[point] < least[point]:
-                    least[point], tile[point] = squares[point], index
+                square, before, holder = squares[point], least[point], tile[point]
+                least[point] = square if square < before else before
+                tile[point] = np.int32(index) if square < before else holder
+
+
+@borrowing_kernel
+def _fill_depth_table(rows: Array, centres: Array, radii: Array, axes: Array, table: Array) -> None:
+    for row in range(len(rows)):
+        depths = table[row]
+        _square_distances(centres, 0, axes, rows[row], depths)
+        for detector in range(len(depths)):
+            depths[detector] = max(radii[detector] - np.sqrt(depths[detector]), np.float32(0))

@@ -1,5 +1,6 @@
 """CSPRA-ID: a conserved pattern learnt from known attacks is asked first, and T detectors judge the rest."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -114,13 +115,18 @@ def grow_guard(
 
     shape = {"n_sets": 1, "n_dimensions": table.shape[1], "n_self": _WHOLE_SELF_ROWS}
     shape = {"n_sets": _SETS} if subspaces else shape
+    random = np.random.default_rng(seed)
+    normal, known = (random.permutation(np.flatnonzero(kind)) for kind in (~is_attack, is_attack))
+    # The rows that set the limits are too light to be drawn as self, but still count towards the range.
+    held, weights = normal[: min(math.ceil(len(normal) / 3), _SAMPLE_SIZE)], 1.0 * ~is_attack
+    weights[held] = 1e-12
     t_detectors = grow_repertoire(
-        table, ~is_attack, categorical=categorical, seed=seed, n_jobs=n_jobs, grow_set=grow_set, **shape
+        table, weights, categorical=categorical, seed=seed, n_jobs=n_jobs, grow_set=grow_set, **shape
     )
 
-    random = np.random.default_rng(seed)
-    samples = (random.permutation(np.flatnonzero(kind))[:_SAMPLE_SIZE] for kind in (~is_attack, is_attack))
-    selves, attacks = (t_detectors.scale.place(table[rows], by_feature=True) for rows in samples)
+    selves, attacks = (
+        t_detectors.scale.place(table[rows], by_feature=True) for rows in (held, known[:_SAMPLE_SIZE])
+    )
     every = ConservedPattern.of(selves[0], np.arange(table.shape[1]))
     features = telling_features(every.terms(*selves), every.terms(*attacks), false_alarm_rate / 2)
     pattern = ConservedPattern.of(selves[0], features)

@@ -15,10 +15,11 @@ from tocsin.immune.scaling import robust_scale
 from tocsin.immune.storage import take, take_features, take_scale, take_starts
 
 N_DIMENSIONS = 4
-N_SELF = 64
-_POOL_SIZE = 4096
-CENSOR = 0.0
-JURY = 16
+N_SELF = 512
+_POOL_SIZE = 8192
+_SUSPECT_SHARE, _SUSPECT_WEIGHT = 0.03, 0.1  # the rows that may be attacks, and how much they count as self
+_REMOTE_SHARE = 0.12  # the rows among which suspects are sought
+_SMALL_JURIES, _LARGE_JURIES = (9, 12), (3, 200)  # (how many, rows): a rare cluster sits only on the large
 
 GrowSet = Callable[[Array, Array, np.random.Generator], Detectors]
 
@@ -108,9 +109,8 @@ def grow_repertoire(
     table, sample = _draw_pool(as_table(X), sample_weight, random)
     scale = robust_scale(table, sample, categorical)
     pool, _ = scale.place(sample)
-    trusted = _trusted(pool, random)
     features = _draw_subspaces(pool, n_sets, n_dimensions, random)
-    rows = random.choice(trusted, (n_sets, n_self))
+    rows = random.choice(_trusted(pool, random), (n_sets, n_self))
     selves, streams = pool[features[:, :, None], rows[:, None]], random.spawn(n_sets)
     sets = map_threads(lambda i: grow_set(selves[i], pool[features[i]], streams[i]), range(n_sets), n_jobs)
     starts = np.cumsum([0, *(len(detectors.radii) for detectors in sets)], dtype=np.int64)
@@ -130,10 +130,17 @@ def _draw_pool(
 
 
 def _trusted(pool: Array, random: np.random.Generator) -> Array:
-    """List the points that may serve as self: all but the most isolated, which may be attacks."""
-    juries = random.integers(pool.shape[1], size=(16, JURY))
-    isolation = np.median([distances_to_nearest(pool, pool[:, jury]) for jury in juries], axis=0)
-    return np.flatnonzero(isolation <= np.quantile(isolation, 1 - CENSOR))
+    """List the points that may serve as self. Few do that are remote yet close together, as attacks are."""
+
+    def isolation(points: Array, shape: tuple[int, int]) -> Array:
+        juries = random.integers(pool.shape[1], size=shape)
+        return np.asarray(np.median([distances_to_nearest(points, pool[:, jury]) for jury in juries], axis=0))
+
+    remoteness = isolation(pool, _SMALL_JURIES)
+    remote = np.argsort(-remoteness, kind="stable")[: int(_REMOTE_SHARE * len(remoteness))]
+    huddling = remoteness[remote] - isolation(pool[:, remote], _LARGE_JURIES)
+    suspects = remote[np.argsort(-huddling, kind="stable")[: int(_SUSPECT_SHARE * len(remoteness))]]
+    return np.delete(np.arange(len(remoteness)), suspects[random.random(len(suspects)) > _SUSPECT_WEIGHT])
 
 
 def _draw_subspaces(pool: Array, n_sets: int, n_dimensions: int, random: np.random.Generator) -> Array:

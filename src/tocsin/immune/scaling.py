@@ -1,7 +1,6 @@
 """Learning a `Scale` from self rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,21 +8,17 @@ from numpy.typing import ArrayLike
 from tocsin.core.arrays import Array, column_mask
 from tocsin.immune.scale import FAR, LARGEST, Axis, Scale
 
-MARGIN = 0.1  # of the unit cube, on each side of the trained range
+_MARGIN = 0.1  # of the unit cube, on each side of the trained range
 _SMALLEST_UNIT = 1e-30
-UNIT_Q = 0.5
-POWER = 0.5
-LEAST_SPREAD = 0.02
-CENTRED = False
-BLEND = 0.5
-UNSEEN = 0.25
+_RANK_SHARE = 0.2  # of a category's place; by rarity alone, equally common ones would share a place
+_UNSEEN_EXCESS = 0.25
 
 
 def linear_scale(table: Array, categorical: Sequence[int], bounds: ArrayLike | None = None) -> Scale:
     """Map `bounds` (low, high), or the trained range and a margin, onto the unit cube, as the paper does."""
     lows, highs = _ranges(table)
     if bounds is None:
-        margins = np.nan_to_num(highs - lows) * MARGIN / (1 - 2 * MARGIN)
+        margins = np.nan_to_num(highs - lows) * _MARGIN / (1 - 2 * _MARGIN)
         edges = np.array([lows - margins, highs + margins])
     else:
         edges = _checked_bounds(bounds, lows, highs, column_mask(categorical, len(lows)))
@@ -39,30 +34,24 @@ def linear_scale(table: Array, categorical: Sequence[int], bounds: ArrayLike | N
 
 
 def robust_scale(table: Array, pool: Array, categorical: Sequence[int]) -> Scale:
-    """Squeeze heavy tails, and stretch columns that seldom vary. `pool` is a sample of `table`."""
+    """Map the trained range onto the unit cube, with its heavy tails squeezed. `pool` is a sample of `table`."""
     axes = []
     for feature, (low, high) in enumerate(zip(*_ranges(table), strict=True)):
         if low < high:
             present = _present(pool[:, feature])
             typical = np.median(present) if len(present) else low
-            middle = typical if CENTRED else low
-            gaps = np.abs(present[present != middle] - middle)
-            unit = max(np.quantile(gaps, UNIT_Q) if len(gaps) else high - low, _SMALLEST_UNIT)
+            # Much like log(1 + x), but measured from the range, so that narrow ranges keep their precision.
+            middle = min(max(0, low), high)
+            unit = max(min(max(1, abs(middle)), high - low), _SMALLEST_UNIT)
             axes.append(Axis(low, high, middle, unit, gain=1, is_log=1, missing_value=typical))
         else:
             axes.append(_constant_axis(low, table[:, feature]))
-    draft = _with_categories(axes, table, categorical)
-
-    is_numeric = np.diff(draft.code_starts) == 0
-    ends, _ = draft.place(draft.axes[:, :2].T)
-    starts, widths = np.where(is_numeric, ends[:, 0], 0), np.where(is_numeric, np.ptp(ends, axis=1), 1)
-    widths[widths == 0] = 1
-    spreads = np.maximum(draft.place(pool)[0].std(axis=1) / widths, LEAST_SPREAD)
-    gains = (1 / (widths * (4 * spreads) ** POWER)).astype(np.float32)
-    draft.axes[:, Axis._fields.index("gain")] *= gains
-    draft.axes[:, Axis._fields.index("offset")] = -starts * gains
-    draft.unseen[:, 0] *= gains
-    return replace(draft, places=draft.places * np.repeat(gains, np.diff(draft.code_starts)))
+    scale = _with_categories(axes, table, categorical)
+    ends, _ = scale.place(scale.axes[:, :2].T)  # of `low` and `high`
+    gains = 1 / np.maximum(np.ptp(ends, axis=1), _SMALLEST_UNIT)
+    scale.axes[:, Axis._fields.index("gain")] *= gains
+    scale.axes[:, Axis._fields.index("offset")] = -ends[:, 0] * scale.axes[:, Axis._fields.index("gain")]
+    return scale
 
 
 def _present(values: Array) -> Array:
@@ -100,14 +89,16 @@ def _with_categories(axes: list[Axis], table: Array, categorical: Sequence[int])
     for feature in np.flatnonzero(column_mask(categorical, len(axes))):
         codes, counts = np.unique(table[:, feature], return_counts=True)
         order = np.argsort(-counts, kind="stable")
-        # Rarity alone would put equally common categories in one place.
         commoner = np.empty(len(codes))
         commoner[order] = (np.cumsum(counts[order]) - counts[order]) / len(table)
         rarity = np.log(counts.max() / counts) / np.log(2 * counts.max())
         all_codes.append(codes)
-        all_places.append(((1 - BLEND) * rarity + BLEND * commoner).astype(np.float32))
+        all_places.append(((1 - _RANK_SHARE) * rarity + _RANK_SHARE * commoner).astype(np.float32))
         n_codes[feature + 1], axes[feature] = len(codes), Axis()
         # Good and Turing: where many categories were seen just once, a new one is no surprise.
-        unseen[feature] = 1, FAR if len(codes) == 1 else UNSEEN * (1 - np.sum(counts == 1) / len(table))
+        unseen[feature] = (
+            1,
+            FAR if len(codes) == 1 else _UNSEEN_EXCESS * (1 - np.sum(counts == 1) / len(table)),
+        )
     joined = np.concatenate(all_codes), np.concatenate(all_places)
     return Scale(np.array(axes, np.float32), np.cumsum(n_codes), *joined, unseen)

@@ -6,8 +6,9 @@ from tocsin.core.arrays import Array
 from tocsin.core.compiled import borrowing_kernel
 from tocsin.immune.geometry import Detectors, as_floats, depth_table, distances_to_nearest, nearest
 
-_N_DETECTORS = 24
-_N_PROBES = 256
+_N_DETECTORS = 48
+_N_PROBES = 512
+_LEAST_GAIN = 1e-3  # above the rounding that the running gains gather
 _LONGEST_PUSH = 3.0  # in trained ranges: a ball so large is nearly a half-space
 _OVERSHOOT = 0.25  # of the range: the draws beyond it land on its ends, where rates and counts pile up
 
@@ -28,9 +29,10 @@ def cover(selves: Array, pool: Array, random: np.random.Generator) -> Detectors:
 
 def choose_greedily(worth: Array, n_most: int) -> Array:
     """Pick columns of (n_probes, n_candidates) one by one, while they raise the sum of each row's best."""
-    best, gains = (np.zeros(length, np.float32) for length in worth.shape)
+    worth = as_floats(worth)
+    best, gains = np.zeros(len(worth), np.float32), worth.sum(axis=0)
     chosen = np.zeros(n_most, np.int64)
-    return chosen[: _choose(as_floats(worth), best, gains, chosen)]
+    return chosen[: _choose(worth, best, gains, chosen)]
 
 
 def _draw_probes(pool: Array, random: np.random.Generator) -> Array:
@@ -46,20 +48,21 @@ def _draw_probes(pool: Array, random: np.random.Generator) -> Array:
 
 @borrowing_kernel
 def _choose(worth: Array, best: Array, gains: Array, chosen: Array) -> int:
+    zero = np.float32(0)
     for count in range(len(chosen)):
-        for candidate in range(len(gains)):
-            gains[candidate] = 0
-        for probe in range(len(best)):
-            offers, held = worth[probe], best[probe]
-            for candidate in range(len(gains)):
-                gains[candidate] += max(offers[candidate] - held, np.float32(0))
-        winner, most = 0, np.float32(0)
+        winner, most = 0, np.float32(_LEAST_GAIN)
         for candidate in range(len(gains)):
             if gains[candidate] > most:
                 winner, most = candidate, gains[candidate]
-        if most == 0:
+        if most == np.float32(_LEAST_GAIN):
             return count
         chosen[count] = winner
+        # Only the probes that the winner serves better change what the other candidates can add.
         for probe in range(len(best)):
-            best[probe] = max(best[probe], worth[probe, winner])
+            offers, before, after = worth[probe], best[probe], worth[probe, winner]
+            if after > before:
+                best[probe] = after
+                for candidate in range(len(gains)):
+                    gains[candidate] -= max(min(offers[candidate], after) - before, zero)
+        gains[winner] = 0
     return len(chosen)

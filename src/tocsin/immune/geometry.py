@@ -81,16 +81,17 @@ def _square_distances(points: Array, first: int, axes: Array, centre: Array, squ
 
 
 @borrowing_step
-def _deepen_in_four(
+def _deepen_in_six(
     points: Array, first: int, axes: Array, centre: Array, radius: np.float32, deepest: Array
 ) -> None:
-    """The ensemble's usual case, in one pass over the points where the general way takes six."""
-    w, x = points[axes[0]][first:], points[axes[1]][first:]
-    y, z = points[axes[2]][first:], points[axes[3]][first:]
-    centre_w, centre_x, centre_y, centre_z = centre[0], centre[1], centre[2], centre[3]
+    """The ensemble's usual case, in one pass over the points where the general way takes eight."""
+    u, v, w = points[axes[0]][first:], points[axes[1]][first:], points[axes[2]][first:]
+    x, y, z = points[axes[3]][first:], points[axes[4]][first:], points[axes[5]][first:]
+    u0, v0, w0, x0, y0, z0 = centre[0], centre[1], centre[2], centre[3], centre[4], centre[5]
     for point in range(len(deepest)):
-        a, b, c, d = w[point] - centre_w, x[point] - centre_x, y[point] - centre_y, z[point] - centre_z
-        depth, before = radius - np.sqrt(a * a + b * b + c * c + d * d), deepest[point]
+        a, b, c = u[point] - u0, v[point] - v0, w[point] - w0
+        d, e, f = x[point] - x0, y[point] - y0, z[point] - z0
+        depth, before = radius - np.sqrt(a * a + b * b + c * c + d * d + e * e + f * f), deepest[point]
         deepest[point] = depth if depth > before else before
 
 
@@ -113,8 +114,8 @@ def _add_depths(
                 deepest[point] = floor
             for detector in range(starts[index], starts[index + 1]):
                 centre, radius = centres[detector], radii[detector]
-                if len(centre) == 4:
-                    _deepen_in_four(points, first, axes[index], centre, radius, deepest)
+                if len(centre) == 6:
+                    _deepen_in_six(points, first, axes[index], centre, radius, deepest)
                     continue
                 _square_distances(points, first, axes[index], centre, squares)
                 for point in range(len(tile)):

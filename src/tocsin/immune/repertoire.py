@@ -14,8 +14,8 @@ from tocsin.immune.scale import Scale
 from tocsin.immune.scaling import robust_scale
 from tocsin.immune.storage import take, take_features, take_scale, take_starts
 
-N_DIMENSIONS = 4
-N_SELF = 512
+N_DIMENSIONS = 6
+N_SELF = 1024
 _POOL_SIZE = 8192
 _SUSPECT_SHARE, _SUSPECT_WEIGHT = 0.03, 0.1  # the rows that may be attacks, and how much they count as self
 _REMOTE_SHARE = 0.12  # the rows among which suspects are sought
@@ -65,8 +65,10 @@ class Repertoire:
         terms = np.zeros_like(points)
         for index, (features, selves) in enumerate(zip(self.features, self.selves, strict=True)):
             depths = summed_depths(points, features[None], self.starts[index : index + 2], self.detectors, 0)
-            squares = (points[features] - nearest(points[features], selves)) ** 2
-            terms[features] += squares / np.maximum(sum(squares), 1e-30) * depths
+            held = np.flatnonzero(depths)
+            cells = np.ix_(features, held)
+            squares = (points[cells] - nearest(points[cells], selves)) ** 2
+            terms[cells] += squares / np.maximum(sum(squares), 1e-30) * depths[held]
         return terms / np.float32(self.n_sets)
 
     def to_arrays(self) -> dict[str, Array]:

@@ -12,6 +12,7 @@ _MARGIN = 0.1  # of the unit cube, on each side of the trained range
 _SMALLEST_UNIT = 1e-30
 _RANK_SHARE = 0.2  # of a category's place; by rarity alone, equally common ones would share a place
 _UNSEEN_EXCESS = 0.25
+_CATEGORY_SPAN = 2.0  # against 1 for a numeric column: the common categories would otherwise lie too close
 
 
 def linear_scale(table: Array, categorical: Sequence[int], bounds: ArrayLike | None = None) -> Scale:
@@ -30,11 +31,11 @@ def linear_scale(table: Array, categorical: Sequence[int], bounds: ArrayLike | N
             axes.append(Axis(low, high, low, width, gain=1, missing_value=typical))
         else:
             axes.append(_constant_axis(low, values)._replace(offset=0.5))
-    return _with_categories(axes, table, categorical)
+    return _with_categories(axes, table, categorical, span=1)
 
 
 def robust_scale(table: Array, pool: Array, categorical: Sequence[int]) -> Scale:
-    """Map the trained range onto the unit cube, with its heavy tails squeezed. `pool` is a sample of `table`."""
+    """Map each trained range onto 0 to 1, with heavy tails squeezed. `pool` is a sample of `table`."""
     axes = []
     for feature, (low, high) in enumerate(zip(*_ranges(table), strict=True)):
         if low < high:
@@ -46,7 +47,7 @@ def robust_scale(table: Array, pool: Array, categorical: Sequence[int]) -> Scale
             axes.append(Axis(low, high, middle, unit, gain=1, is_log=1, missing_value=typical))
         else:
             axes.append(_constant_axis(low, table[:, feature]))
-    scale = _with_categories(axes, table, categorical)
+    scale = _with_categories(axes, table, categorical, _CATEGORY_SPAN)
     ends, _ = scale.place(scale.axes[:, :2].T)  # of `low` and `high`
     gains = 1 / np.maximum(np.ptp(ends, axis=1), _SMALLEST_UNIT)
     scale.axes[:, Axis._fields.index("gain")] *= gains
@@ -82,8 +83,8 @@ def _constant_axis(value: float, values: Array) -> Axis:
     return Axis(value, value, value, missing_value=value, missing_excess=0 if np.isnan(values).any() else FAR)
 
 
-def _with_categories(axes: list[Axis], table: Array, categorical: Sequence[int]) -> Scale:
-    """Place each column's categories from the commonest to the rarest."""
+def _with_categories(axes: list[Axis], table: Array, categorical: Sequence[int], span: float) -> Scale:
+    """Place each column's categories between 0 and `span`, from the commonest to the rarest."""
     n_codes, unseen = np.zeros(len(axes) + 1, np.int64), np.zeros((len(axes), 2), np.float32)
     all_codes, all_places = [np.empty(0, np.float32)], [np.empty(0, np.float32)]
     for feature in np.flatnonzero(column_mask(categorical, len(axes))):
@@ -93,12 +94,10 @@ def _with_categories(axes: list[Axis], table: Array, categorical: Sequence[int])
         commoner[order] = (np.cumsum(counts[order]) - counts[order]) / len(table)
         rarity = np.log(counts.max() / counts) / np.log(2 * counts.max())
         all_codes.append(codes)
-        all_places.append(((1 - _RANK_SHARE) * rarity + _RANK_SHARE * commoner).astype(np.float32))
+        all_places.append(span * ((1 - _RANK_SHARE) * rarity + _RANK_SHARE * commoner))
         n_codes[feature + 1], axes[feature] = len(codes), Axis()
         # Good and Turing: where many categories were seen just once, a new one is no surprise.
-        unseen[feature] = (
-            1,
-            FAR if len(codes) == 1 else _UNSEEN_EXCESS * (1 - np.sum(counts == 1) / len(table)),
-        )
-    joined = np.concatenate(all_codes), np.concatenate(all_places)
+        surprise = 1 - np.sum(counts == 1) / len(table)
+        unseen[feature] = span, FAR if len(codes) == 1 else _UNSEEN_EXCESS * surprise
+    joined = np.concatenate(all_codes), np.concatenate(all_places, dtype=np.float32)
     return Scale(np.array(axes, np.float32), np.cumsum(n_codes), *joined, unseen)

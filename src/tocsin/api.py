@@ -43,6 +43,7 @@ class Reading(TypedDict, total=False):
     normal: Sequence[str]  # further labels that mean normal
     time_format: str | None
     input_format: str | None
+    event_names: PathLike | None  # a file whose line n names the event n of a sequence
 
 
 class Options(Reading, total=False):

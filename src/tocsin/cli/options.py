@@ -49,7 +49,7 @@ def allowing(
         Option(
             metavar="SHARE",
             parser=_share,
-            help=f"For a table: the share of normal rows to flag.  [default: {FALSE_ALARM_RATE:.0%}]",
+            help=f"Without days: the share of normal rows or keys to flag.  [default: {FALSE_ALARM_RATE:.0%}]",
         ),
     ] = None,
 ) -> dict[str, Any]:
@@ -87,6 +87,10 @@ def reading(
             metavar="FORMAT", help="A strftime pattern such as '%d/%m/%Y %H:%M', or s, ms, us, ns or excel."
         ),
     ] = None,
+    event_names: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For sequences of numbers: a file whose line n names event n."),
+    ] = None,
     input_format: Annotated[
         str | None, Option(metavar="FORMAT", help="Override the format that is told from the content.")
     ] = None,
@@ -105,6 +109,7 @@ def reading(
         "normal": normal or (),
         "time_format": time_format,
         "input_format": input_format,
+        "event_names": event_names,
     }
 
 

@@ -12,13 +12,15 @@ def run(
     paths: Paths,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     no_labels: Annotated[bool, Option("--no-labels", help="Do not use the labels in the input.")] = False,
-    method: Annotated[str, Option(metavar="NAME", help="auto, forest, bites, immune or cspra-id.")] = "auto",
+    method: Annotated[
+        str, Option(metavar="NAME", help="auto, forest, bites, immune, cspra-id or excess.")
+    ] = "auto",
     smote: Annotated[
         bool, Option("--smote", help="Invent more rows of rare attack types to learn from.")
     ] = False,
     **options: Any,
 ) -> None:
-    """Learn a network from its logs, or any table, with or without labels."""
+    """Learn a network from its logs, or sequences or a table, with or without labels."""
     from tocsin.report.terminal import print_lines
 
     model = tocsin.train(paths, output, labels=not no_labels, method=method, smote=smote, **options)

@@ -90,6 +90,14 @@ class Kind(Protocol):
     def name(self) -> str: ...
 
     @property
+    def noun(self) -> str:
+        """What one encoded row is."""
+
+    @property
+    def more_is_odder(self) -> bool:
+        """Whether no feature is ever odd for being low."""
+
+    @property
     def counts_days(self) -> bool:
         """Whether rows are ordered by time and gathered into incidents, so many of them a day."""
 
@@ -112,7 +120,10 @@ class Kind(Protocol):
     def rehearsed_types(self) -> Sequence[str]: ...
 
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
-        """Records in the form that the methods below take, with whatever incidents quote. `ts` stays."""
+        """Records in the form that the methods below take, with `ts`, CARRIED and what incidents quote.
+
+        A row that stands for several records lists them in `rows`.
+        """
 
     def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]: ...
 

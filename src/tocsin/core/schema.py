@@ -5,7 +5,7 @@ import polars as pl
 NORMAL = "normal"
 
 # The kinds of record. A table has its own columns, with `label` and, if it has times, `ts`.
-CONNECTION_KIND, TABLE_KIND = "connections", "tables"
+CONNECTION_KIND, SEQUENCE_KIND, TABLE_KIND = "connections", "sequences", "tables"
 
 CONNECTIONS = pl.Schema(
     {
@@ -34,6 +34,15 @@ CONNECTIONS = pl.Schema(
 
 REQUIRED = ("ts", "src", "dst")
 
+SEQUENCES = pl.Schema(
+    {
+        "ts": CONNECTIONS["ts"],
+        "key": pl.String(),  # a process or a visit. Each file has keys of its own.
+        "event": pl.String(),
+        "label": pl.String(),
+    }
+)
+
 # Where a record came from. Readers add these beside the record's own columns.
 ORIGIN = pl.Schema(
     {
@@ -41,3 +50,5 @@ ORIGIN = pl.Schema(
         "row": pl.Int64(),  # counts a file's data rows from 0, skipped ones included
     }
 )
+
+CARRIED = pl.selectors.by_name(*ORIGIN, "label", require_all=False)  # through any encoding

@@ -31,7 +31,9 @@ class Allowance:
     def of(self, kind: Kind) -> float:
         if kind.counts_days:
             if self.false_alarm_rate is not None:
-                raise TocsinError(f"--false-alarm-rate is for tables. For {kind.name}, give --budget.")
+                raise TocsinError(
+                    f"--false-alarm-rate is for tables and sequences. For {kind.name}, give --budget."
+                )
             return BUDGET if self.budget is None else self.budget
         if self.budget is not None:
             raise TocsinError(
@@ -42,7 +44,7 @@ class Allowance:
 
 def longest_list(budget: float, days: float) -> int:
     """How many incidents to list where nothing is calibrated. Input shorter than a day counts as one."""
-    return math.ceil(budget * max(1, round(days, 1)))
+    return math.ceil(budget * max(1, round(days)))
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Model:
     def describe(self) -> list[str]:
         training, days, threshold = self.training, self.calibration.days, self.calibration.threshold
         labelled = [f"{name} ({count:,})" for name, count in training.labelled.items()]
-        size = f"{counted(training.n_rows, 'row')} in {counted(training.n_files, 'file')}"
+        size = f"{counted(training.n_rows, self.kind.noun)} in {counted(training.n_files, 'file')}"
         lines = [f"A model of {self.kind.name}, from {size}"]
         if training.start:
             covering = "" if days is None else f", covering {lasting(days * 86_400)}"

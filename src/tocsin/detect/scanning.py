@@ -31,9 +31,10 @@ class Scan:
     """What a scan found. Iterating gives the incidents, highest score first."""
 
     n_rows: int
-    days: float | None  # None for a table, as is `budget`
+    noun: str  # what `n_rows` counts: records, or the keys of sequences
+    days: float | None  # None for tables and sequences, as is `budget`
     budget: float | None
-    false_alarm_rate: float | None  # for a table only
+    false_alarm_rate: float | None  # for those only
     threshold: float | None  # None where there was no baseline to calibrate on
     files: Sequence[FileReport]
     _scored: Spool
@@ -60,8 +61,12 @@ class Scan:
     @cached_property
     def scores(self) -> pl.DataFrame:
         """A row for each record, in input order: file, row, score, alert, incident, attack_type."""
-        rows = self.judged_rows("path").sort("file", "row")
-        return rows.with_columns(file=pl.col("path").cast(pl.String)).drop("path").collect()
+        rows = self.judged_rows("path")
+        if "rows" in self._scored.lazy().collect_schema():
+            rows = self.judged_rows("path", "rows").with_columns(row="rows").drop("rows").explode("row")
+        return (
+            rows.sort("file", "row").with_columns(file=pl.col("path").cast(pl.String)).drop("path").collect()
+        )
 
     def judged_rows(self, *more: str) -> pl.LazyFrame:
         """The columns of `scores` in the order of scoring, with `file` as an index into `files`."""
@@ -93,7 +98,7 @@ class Scan:
         """The answer in a line, and what the budget meant."""
         found, records = (
             counted(len(self), "incident") if len(self) else "No incident",
-            counted(self.n_rows, "record"),
+            counted(self.n_rows, self.noun),
         )
         if self.days is None:
             rate = f"{100 * (self.false_alarm_rate or 0):g}%"
@@ -101,7 +106,7 @@ class Scan:
                 return [f"{found} in {records}, at a false-alarm rate of {rate}."]
             return [
                 f"{found} in {records}.",
-                f"No baseline: these are the table's oddest {rate}, and may all be normal.",
+                f"No baseline: these are the oddest {rate}, and may all be normal.",
             ]
         to_act = f" ({(self._listed['priority'] == ACT).sum():,} to act on)" if len(self) else ""
         lines = [f"{found}{to_act} in {records} over {lasting(self.days * 86_400)}."]
@@ -164,4 +169,15 @@ def _report(
     days, budget, rate = (
         (timeline.days, allowed, None) if timeline.kind.counts_days else (None, None, allowed)
     )
-    return Scan(timeline.n_rows, days, budget, rate, threshold, timeline.reports, scored, findings, listed)
+    return Scan(
+        timeline.n_rows,
+        timeline.kind.noun,
+        days,
+        budget,
+        rate,
+        threshold,
+        timeline.reports,
+        scored,
+        findings,
+        listed,
+    )

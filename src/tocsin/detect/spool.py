@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 MAX_ROWS_IN_MEMORY = 8_000_000
+_MOST_CHUNKS = 500  # more, as from thousands of small files, slow every query
 _SAMPLING_STEP = 64
 _JOINED: Final = "diagonal_relaxed"  # tables need not all have the same columns
 _LIMITS = np.iinfo(np.int64)
@@ -20,6 +21,7 @@ class Spool:
 
     def __init__(self) -> None:
         self.n_rows = 0
+        self._n_held = 0
         self._held: list[pl.DataFrame] = []
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._files: list[Path] = []
@@ -27,17 +29,19 @@ class Spool:
     def append(self, frame: pl.DataFrame) -> None:
         self._held.append(frame)
         self.n_rows += len(frame)
-        if sum(map(len, self._held)) > MAX_ROWS_IN_MEMORY:
+        self._n_held += len(frame)
+        if self._n_held > MAX_ROWS_IN_MEMORY:
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tocsin-")
             self._files.append(Path(self._folder.name, f"{len(self._files)}.parquet"))
             pl.concat(self._held, how=_JOINED).write_parquet(self._files[-1], compression="lz4")
-            self._held = []
+            self._held, self._n_held = [], 0
 
     def lazy(self) -> pl.LazyFrame:
         """The rows so far. It can be collected for as long as the spool lives."""
         parts = [pl.scan_parquet(path, glob=False) for path in self._files]
-        held = [pl.concat(self._held, how=_JOINED, rechunk=False).lazy()] if self._held else []
-        return pl.concat([*parts, *held], how=_JOINED)
+        if len(self._held) > 1:
+            self._held = [pl.concat(self._held, how=_JOINED, rechunk=len(self._held) > _MOST_CHUNKS)]
+        return pl.concat([*parts, *(frame.lazy() for frame in self._held)], how=_JOINED)
 
     def in_order(self) -> Iterator[pl.DataFrame]:
         """The rows as they came, in pieces that fit in memory."""

@@ -8,7 +8,6 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.core.protocols import Kind
-from tocsin.core.schema import ORIGIN
 from tocsin.core.words import listed
 from tocsin.detect.spool import Spool
 from tocsin.readers import FileReport, ReadOptions, Sources, read_chunks
@@ -35,8 +34,7 @@ class Timeline:
                 encoded = self.kind.encode(records)
             except InputError as error:
                 raise InputError(f"{report.path}: {error}") from error
-            origin = records.select(*ORIGIN, "label", path=pl.lit(report.path, pl.Categorical))
-            self._spool.append(encoded.hstack(origin))
+            self._spool.append(encoded.with_columns(path=pl.lit(report.path, pl.Categorical)))
         self.fields_by_file = self.kind.fields_by_file(self._spool.lazy())
 
     @property

@@ -37,7 +37,7 @@ def learn_from_itself(timeline: Timeline, choices: Choices) -> HeldOut:
     """Score a log with no baseline and no labels."""
     kind = timeline.kind.using(timeline.shared_fields)
     rows = _training_rows(timeline, kind, use_labels=False)
-    member = MEMBERS[_method(choices, has_attacks=bool(kind.rehearsed_types))]
+    member = MEMBERS[_method(choices, kind, has_attacks=bool(kind.rehearsed_types))]
     recipe = Recipe(member, kind.rehearsed_types, choices.seed, choices.n_jobs)
     if kind.rehearsed_types:
         return first_look(kind, rows, recipe, timeline.days)
@@ -52,7 +52,7 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     rows = _training_rows(timeline, kind, choices.use_labels)
     labelled = _attack_counts(rows, kind)
     types = [*kind.rehearsed_types, *(name for name in labelled if name not in kind.rehearsed_types)]
-    method = _method(choices, has_attacks=bool(types))
+    method = _method(choices, kind, has_attacks=bool(types))
     recipe = Recipe(MEMBERS[method], types, choices.seed, choices.n_jobs)
 
     suspects: list[str] = []
@@ -80,15 +80,17 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     return Model(held_out.kind.finished(), method, recipe.fit(examples), types, calibration, training)
 
 
-def _method(choices: Choices, has_attacks: bool) -> str:
-    method = choices.method if has_attacks else without_attacks(choices.method)
+def _method(choices: Choices, kind: Kind, has_attacks: bool) -> str:
+    method = choices.method if has_attacks else without_attacks(choices.method, kind.more_is_odder)
     if method is None:
         raise InputError(
-            f"--method {choices.method} learns a table from labels, but no row is labelled as an attack. "
+            f"--method {choices.method} learns {kind.name} from labels, but no row is labelled as an attack. "
             "Name the column with --column label=NAME, or give --method immune."
         )
+    if method == "excess" and not kind.more_is_odder:
+        raise InputError(f"--method excess is for sequences, and the input is read as {kind.name}")
     if choices.smote and not MEMBERS[method].needs_attacks:
-        raise InputError("--smote invents attacks to learn from, and the immune ensemble learns from none")
+        raise InputError("--smote invents attacks to learn from, and this method learns from none")
     return method
 
 

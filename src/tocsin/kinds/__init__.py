@@ -3,9 +3,9 @@
 from importlib import import_module
 
 from tocsin.core.protocols import Kind
-from tocsin.core.schema import CONNECTION_KIND, TABLE_KIND
+from tocsin.core.schema import CONNECTION_KIND, SEQUENCE_KIND, TABLE_KIND
 
-_CLASSES = {CONNECTION_KIND: "Connections", TABLE_KIND: "Tables"}
+_CLASSES = {CONNECTION_KIND: "Connections", SEQUENCE_KIND: "Sequences", TABLE_KIND: "Tables"}
 
 
 def kind_class(name: str) -> type[Kind]:

@@ -4,6 +4,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.protocols import Member
 from tocsin.members.bites import BitesMember
 from tocsin.members.cspra_id import CspraIdMember
+from tocsin.members.excess import ExcessMember
 from tocsin.members.forest import ForestMember
 from tocsin.members.immune import ImmuneMember
 from tocsin.members.panel import Panel
@@ -13,6 +14,7 @@ MEMBERS: dict[str, type[Member]] = {
     "forest": ForestMember,
     "bites": BitesMember,
     "immune": ImmuneMember,
+    "excess": ExcessMember,
     "cspra-id": CspraIdMember,
 }
 SCREEN: type[Member] = ForestMember  # finds the attacks in a baseline, whichever member then learns the rest
@@ -24,6 +26,8 @@ def check_method(method: str) -> str:
     return method
 
 
-def without_attacks(method: str) -> str | None:
+def without_attacks(method: str, more_is_odder: bool) -> str | None:
     """The method that stands for `method` where there is no attack to learn from, if any does."""
-    return "immune" if method in ("auto", "immune") else None
+    if method == "auto":
+        return "excess" if more_is_odder else "immune"
+    return None if MEMBERS[method].needs_attacks else method

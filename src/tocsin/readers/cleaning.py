@@ -110,9 +110,16 @@ def parse_label_columns(raw: pl.DataFrame, context: FileContext) -> pl.Series:
     return parse_labels(raw["label"], raw.get_column("label_detail", default=None), normal)
 
 
+def whole_file(parts: Iterable[pl.DataFrame], context: FileContext, file: int) -> pl.DataFrame:
+    """The raw rows that could be split into fields, with their ORIGIN."""
+    raw = pl.concat(parts, how="diagonal_relaxed")
+    origin = pl.DataFrame({"file": np.full(len(raw), file, np.uint32), "row": np.arange(len(raw))})
+    return drop_faulty(raw.hstack(origin), context)
+
+
 def drop_faulty(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
     """Leave out, and count, the rows that could not be split into fields."""
-    if FAULT not in raw:
+    if FAULT not in raw or not raw[FAULT].count():
         return raw
     for (fault,), rows in raw.drop_nulls(FAULT).group_by(FAULT, maintain_order=True):
         count_rows(context.report.skipped, str(fault), rows)

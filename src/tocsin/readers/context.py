@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from tocsin.core.schema import REQUIRED, TABLE_KIND
+from tocsin.core.schema import CONNECTION_KIND, REQUIRED, SEQUENCE_KIND, SEQUENCES, TABLE_KIND
 from tocsin.readers.options import ReadOptions
-from tocsin.readers.problems import IrrelevantFile
+from tocsin.readers.problems import IrrelevantFile, MissingRoles
 from tocsin.readers.reports import FileReport
 from tocsin.readers.roles import (
     MAX_COLUMNS,
@@ -20,6 +20,7 @@ from tocsin.readers.roles import (
     match_roles,
     name_key,
     require_roles,
+    sequence_roles,
     table_roles,
 )
 
@@ -43,10 +44,18 @@ class FileContext:
     time_name: str = ""  # a table's own name for the column that may hold times
 
     def takes_as_table(self, names: Sequence[str]) -> bool:
+        """Whether to find the header as a table's, which serves for sequences too."""
         if self.options.kind is not None:
-            return self.options.kind == TABLE_KIND
+            return self.options.kind != CONNECTION_KIND
         is_connection = match_roles(names, self.options).keys() >= set(REQUIRED)
-        return not (is_connection or has_zeek_names(names) or self.options.columns.keys() - set(TABLE_ROLES))
+        return not (
+            is_connection or has_zeek_names(names) or self.options.columns.keys() - {*TABLE_ROLES, *SEQUENCES}
+        )
+
+    def expect_sequences(self) -> None:
+        if self.options.kind not in (None, SEQUENCE_KIND):
+            raise MissingRoles(f"sequences of events ({self.report.format}), not {self.options.kind}")
+        self.report.kind = SEQUENCE_KIND
 
     @property
     def file_name(self) -> str:
@@ -66,8 +75,14 @@ class FileContext:
     def find_roles(self, names: Sequence[str], *, known_conn: bool = False) -> dict[str, int]:
         """Give the position in `names` of each role, or refuse the file."""
         if 0 < len(names) <= MAX_COLUMNS and self.takes_as_table(names):
-            roles = table_roles(names, self.options)
-            self.report.kind, self.time_name = TABLE_KIND, names[roles["ts"]] if "ts" in roles else ""
+            roles = {} if self.options.kind == TABLE_KIND else sequence_roles(names, self.options)
+            if not roles and self.options.kind == SEQUENCE_KIND:
+                raise MissingRoles(
+                    "no columns for key and event", "Say which with --column key=NAME --column event=NAME."
+                )
+            self.report.kind = SEQUENCE_KIND if roles else TABLE_KIND
+            roles = roles or table_roles(names, self.options)
+            self.time_name = names[roles["ts"]] if "ts" in roles else ""
             self.column_names.update(dict.fromkeys(names))
             return roles
         if has_zeek_names(names):

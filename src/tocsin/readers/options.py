@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS
+from tocsin.core.files import PathLike
+from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, SEQUENCES
+
+ROLES = tuple({**CONNECTIONS, **SEQUENCES})
 
 # What one unit of a numeric time is, in microseconds.
 EPOCH_UNITS = {"epoch": 1e6, "s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
@@ -20,17 +23,16 @@ class ReadOptions:
     normal: Sequence[str] = ()  # further labels that mean normal
     time_format: str | None = None  # a strftime pattern, or the unit of a numeric time
     input_format: str | None = None
-    kind: str | None = CONNECTION_KIND  # None: connections if there are any, and else tables
+    event_names: PathLike | None = None
+    kind: str | None = CONNECTION_KIND  # None: connections if there are any, else sequences, else tables
 
     def __post_init__(self) -> None:
         for name in ("ignore", "normal"):
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
         for role, column in self.columns.items():
-            if role not in CONNECTIONS:
-                raise InputError(
-                    f"--column {role}={column}: no such role. The roles are {', '.join(CONNECTIONS)}."
-                )
+            if role not in ROLES:
+                raise InputError(f"--column {role}={column}: no such role. The roles are {', '.join(ROLES)}.")
         units = [*EPOCH_UNITS, SPREADSHEET_DAYS]
         if self.time_format not in (None, *units) and self.time_pattern is None:
             raise InputError(

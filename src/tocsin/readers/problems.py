@@ -16,7 +16,7 @@ class ForeignFile(UnusableFile):
 
 
 class MissingRoles(ForeignFile):
-    """Has columns, but not those of connections."""
+    """Holds records, but not of the kind that is being read."""
 
 
 class DamagedFile(UnusableFile):

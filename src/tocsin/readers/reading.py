@@ -12,8 +12,9 @@ import polars as pl
 
 from tocsin.core import progress
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, TABLE_KIND
+from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, SEQUENCE_KIND, TABLE_KIND
 from tocsin.core.threads import prefetched
+from tocsin.core.words import counted
 from tocsin.readers.cleaning import clean_tables
 from tocsin.readers.context import FileContext, is_conn_path
 from tocsin.readers.formats import format_named, recognise_format
@@ -23,12 +24,16 @@ from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, MissingRoles, UnusableFile
 from tocsin.readers.reports import FileReport, describe_passed_over, log
 from tocsin.readers.roles import list_names, name_key
+from tocsin.readers.sequences import clean_sequences
 from tocsin.readers.sources import STANDARD_INPUT, FoundFile, Sources, find_inputs
 from tocsin.readers.tables import clean_table
 from tocsin.readers.unpacking import ByteStream, Member, unpack
 
 EMPTY = "empty"
 CUT_OFF = "cut off before its end"
+MAX_PLAIN_LINES = 200  # files that lost nothing are summed up beyond this
+
+_CLEANERS = {CONNECTION_KIND: clean_tables, SEQUENCE_KIND: clean_sequences, TABLE_KIND: clean_table}
 
 
 def read_all(sources: Sources, options: ReadOptions | None = None) -> tuple[pl.DataFrame, list[FileReport]]:
@@ -47,19 +52,22 @@ def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport
     if options.input_format:
         format_named(options.input_format)
     inputs = find_inputs(sources)
-    # A folder of logs may hold a stray table. It is one of tables only if it has no connections at all.
-    if options.kind is None and any(isinstance(found, FoundFile) and not found.named for found in inputs):
+    # A folder of logs may hold a stray table, so each kind is tried in turn, where the input can be read again.
+    if options.kind is None and all(
+        not isinstance(found, FoundFile) or Path(found.path).is_file() for found in inputs
+    ):
         n_before = len(reports)
-        try:
-            yield from _read_inputs(inputs, replace(options, kind=CONNECTION_KIND), reports)
-            return
-        except _OnlyTables:
-            del reports[n_before:]
+        for kind in (CONNECTION_KIND, SEQUENCE_KIND):
+            try:
+                yield from _read_inputs(inputs, replace(options, kind=kind), reports)
+                return
+            except _OtherKind:
+                del reports[n_before:]
     yield from _read_inputs(inputs, options, reports)
 
 
-class _OnlyTables(InputError):
-    """No row was read, and some file had columns, but not those of connections."""
+class _OtherKind(InputError):
+    """No row was read, and some file had records of another kind than the one asked for."""
 
 
 def _read_inputs(
@@ -86,8 +94,9 @@ class _Run:
         self._first_report = len(reports)
         self._column_names: dict[str, None] = {}
         self._passed_over_quietly: list[FileReport] = []
+        self._summed_up: list[FileReport] = []
         self._last_refusal = ""
-        self._met_table = False
+        self._met_other_kind = False
         self._first_read: FileReport | None = None
 
     def read_frame(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -117,7 +126,12 @@ class _Run:
     def finish(self) -> None:
         reports = self._reports[self._first_report :]
         if not any(report.n_read for report in reports):
-            raise (_OnlyTables if self._met_table else InputError)(self._explain_nothing_read(reports))
+            raise (_OtherKind if self._met_other_kind else InputError)(self._explain_nothing_read(reports))
+        if self._summed_up:
+            n_read = sum(report.n_read for report in self._summed_up)
+            log.info(
+                f"{counted(len(self._summed_up), 'more file')}: read {counted(n_read, 'row')}, skipped 0"
+            )
         if self._passed_over_quietly:
             log.info(describe_passed_over(self._passed_over_quietly))
         known = set(map(name_key, [*CONNECTIONS, *self._column_names]))
@@ -140,13 +154,13 @@ class _Run:
             with closing(prefetched(tables, len)) as ready:
                 for first in ready:  # only now is the kind of record known
                     self._refuse_a_mix(report)
-                    clean = clean_table if report.kind == TABLE_KIND else clean_tables
-                    yield from clean(chain([first], ready), context, len(self._reports) - 1)
+                    yield from _CLEANERS[report.kind](chain([first], ready), context, len(self._reports) - 1)
         except InputError as problem:
             self._last_refusal = f"{report.path}: {problem}"
-            self._met_table |= isinstance(problem, MissingRoles)
+            self._met_other_kind |= isinstance(problem, MissingRoles)
             if not isinstance(problem, IrrelevantFile if context.named else UnusableFile):
-                raise InputError(self._last_refusal) from problem
+                may_retry = isinstance(problem, MissingRoles) and self._first_read is None
+                raise (_OtherKind if may_retry else InputError)(self._last_refusal) from problem
             if report.n_read:
                 report.damage = f"not read further: {problem.reason}"
             else:
@@ -156,16 +170,17 @@ class _Run:
                     return
                 report.damage = problem.reason
         self._column_names.update(context.column_names)
+        if len(self._reports) - self._first_report > MAX_PLAIN_LINES and not report.has_losses:
+            self._summed_up.append(report)
         # Where the only file gave nothing, the error that follows says it all.
-        if report.n_read or not (self._has_one_input and context.named):
+        elif report.n_read or not (self._has_one_input and context.named):
             log.log(logging.WARNING if report.has_losses else logging.INFO, report.describe())
 
     def _refuse_a_mix(self, report: FileReport) -> None:
         self._first_read = self._first_read or report
         if report.kind != self._first_read.kind:
-            table = report if report.kind == TABLE_KIND else self._first_read
             raise InputError(
-                f"the input mixes connections with a table, {table.path}, that has no ts, src and dst"
+                f"it holds {report.kind}, but {self._first_read.path} holds {self._first_read.kind}"
             )
 
     def _explain_nothing_read(self, reports: list[FileReport]) -> str:

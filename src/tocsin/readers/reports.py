@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tocsin.core.schema import CONNECTION_KIND
+from tocsin.core.schema import CONNECTION_KIND, TABLE_KIND
 from tocsin.core.words import counted
 
 log = logging.getLogger("tocsin")
@@ -52,7 +52,7 @@ class FileReport:
         """Say in one line how many rows were read and skipped, and why."""
         if self.passed_over:
             return f"{self.path}: passed over: {self.passed_over}"
-        form = self.format if self.kind == CONNECTION_KIND else f"{self.format}, as a table of features"
+        form = f"{self.format}, as a table of features" if self.kind == TABLE_KIND else self.format
         parts = [f"{self.path}: read {counted(self.n_read, 'row')} ({form}), skipped {self.n_skipped:,}"]
         parts += [f"{tally.count:,} {reason} ({tally.describe()})" for reason, tally in self.skipped.items()]
         parts += [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTIONS, REQUIRED
+from tocsin.core.schema import CONNECTIONS, REQUIRED, SEQUENCES
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import ForeignFile, MissingRoles
 
@@ -111,6 +111,21 @@ def require_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     wanted = " ".join(f"--column {role}=NAME" for role in missing)
     unmatched = f"Nothing matches {', '.join(absent)}. " if absent else ""
     raise MissingRoles(f"no column for {', '.join(missing)}", f"{unmatched}{found} Say which with {wanted}.")
+
+
+def sequence_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    """The roles of a table of sequences: one that has no other columns, or whose `event` the user named."""
+    keys = list(map(name_key, names))
+    wanted = {role: name_key(options.columns.get(role, role)) for role in ("key", "event")}
+    roles = {role: keys.index(key) for role, key in wanted.items() if key in keys}
+    if wanted.keys() & options.columns.keys():
+        if missing := [role for role in wanted if role not in roles]:
+            raise InputError(
+                f"no column for {missing[0]}. Its columns are {list_names(names)}. Say which with --column {missing[0]}=NAME."
+            )
+    elif len(roles) < 2 or not set(keys) <= {*SEQUENCES, *map(name_key, options.ignore)}:
+        return {}
+    return roles | {role: at for role, at in match_roles(names, options).items() if role in TABLE_ROLES}
 
 
 def plain_name(name: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, ORIGIN
-from tocsin.readers.cleaning import count_rows, drop_faulty, parse_label_columns
+from tocsin.readers.cleaning import count_rows, parse_label_columns, whole_file
 from tocsin.readers.context import FAULT, LINE, FileContext
 from tocsin.readers.roles import OWN_COLUMN
 from tocsin.readers.values.cells import BLANK_CELLS, LEAST_SHARE, parse_cells
@@ -21,13 +21,9 @@ _LOOKS_LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|[A-Za-z]{3}.*\d{4}"
 
 def clean_table(parts: Iterable[pl.DataFrame], context: FileContext, file: int) -> Iterator[pl.DataFrame]:
     """One file's rows at once, since a column's type can depend on any of them."""
-    raw = pl.concat(parts, how="diagonal_relaxed")
-    raw = drop_faulty(
-        raw.with_columns(file=pl.lit(file, ORIGIN["file"]), row=pl.int_range(pl.len())), context
-    )
-    raw = _without_layout(raw, context)
+    raw = _without_layout(whole_file(parts, context, file), context)
     columns = raw.drop(LINE, FAULT, *ORIGIN, "label", "label_detail", "ts", strict=False).get_columns()
-    times = _times(raw, context) if "ts" in raw else None
+    times = parse_times(raw, context) if "ts" in raw and _holds_times(raw["ts"], context) else None
     if "ts" in raw and times is None:
         columns.insert(0, raw["ts"].alias(OWN_COLUMN + context.time_name))
     # A record's own names are kept for their roles.
@@ -77,13 +73,9 @@ def _typed(column: pl.Series, raw: pl.DataFrame, context: FileContext) -> pl.Ser
     return parsed
 
 
-def _times(raw: pl.DataFrame, context: FileContext) -> pl.Series | None:
-    """None where a column with a name such as `time` holds no dates, and so is one more feature."""
-    column, options = raw["ts"], context.options
-    is_insisted = "ts" in options.columns or options.time_format is not None
-    if not is_insisted and not _holds_dates(column):
-        return None
-    parser = TimeParser(options)
+def parse_times(raw: pl.DataFrame, context: FileContext) -> pl.Series:
+    """A whole file's times. A row without one is kept."""
+    column, parser = raw["ts"], TimeParser(context.options)
     parser.observe(column, raw[LINE])
     if parser.day_order.is_open:
         raise parser.day_order.refusal()
@@ -92,7 +84,10 @@ def _times(raw: pl.DataFrame, context: FileContext) -> pl.Series | None:
     return times.alias("ts")
 
 
-def _holds_dates(column: pl.Series) -> bool:
+def _holds_times(column: pl.Series, context: FileContext) -> bool:
+    """A column with a name such as `time` may be one more feature."""
+    if "ts" in context.options.columns or context.options.time_format is not None:
+        return True
     if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
         return True
     first = as_strings(column.drop_nulls().head(1000)).to_list()

@@ -130,7 +130,7 @@ def fields_by_file(encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
     only_lone_packets = has_outcomes & ~IS_ANSWERED.any()
     evidence = {
         "protocols": (pl.col("protocol") != Protocol.UNKNOWN.value).any(),
-        "ports": (pl.col("port") != NO_PORT).any(),
+        "ports": (pl.col("port") != NO_PORT).any() | (pl.col("protocol") >= Protocol.ICMP.value).all(),
         "outcomes": has_outcomes,
         "durations": (pl.col("seconds").count() > 0) | only_lone_packets,
         "byte counts": (pl.col("sent").count() > 0) | only_lone_packets,

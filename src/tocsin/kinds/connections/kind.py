@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tocsin.core.errors import ModelError
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Arrays, Features, prefixed, under
-from tocsin.core.schema import CONNECTION_KIND
+from tocsin.core.schema import CARRIED, CONNECTION_KIND
 from tocsin.kinds.connections import encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
@@ -42,6 +42,8 @@ def _feature_names() -> tuple[str, ...]:
 @dataclass(frozen=True)
 class Connections:
     name: ClassVar[str] = CONNECTION_KIND
+    noun: ClassVar[str] = "record"
+    more_is_odder: ClassVar[bool] = False
     counts_days: ClassVar[bool] = True
     categorical: ClassVar[Sequence[int]] = ()
 
@@ -65,7 +67,7 @@ class Connections:
 
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
         quoted = records.select(
-            "src", "dst", service_name=pl.when(pl.col("dst_port").is_null()).then("service")
+            CARRIED, "src", "dst", service_name=pl.when(pl.col("dst_port").is_null()).then("service")
         )
         return encoding.encode(records, self.local).hstack(quoted)
 

@@ -1,6 +1,6 @@
 """Tables as a kind of record."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -12,12 +12,15 @@ from tocsin.core.errors import InputError
 from tocsin.core.incident import Findings
 from tocsin.core.keys import combine, text_key
 from tocsin.core.protocols import Arrays, Features
-from tocsin.core.schema import CONNECTIONS, ORIGIN, TABLE_KIND
+from tocsin.core.schema import CARRIED, CONNECTIONS, ORIGIN, TABLE_KIND
 from tocsin.core.words import counted, listed
 from tocsin.kinds.norms import check_norms, find_norms
-from tocsin.kinds.tables.findings import PREFIX, find_rows
+from tocsin.kinds.single_rows import SingleRows, find_rows
+from tocsin.kinds.tables.reasons import category_reason, number_reason
 from tocsin.readers.roles import plain_name
 from tocsin.readers.values.text import as_strings
+
+PREFIX = "value:"  # keeps a table's own columns apart from the pipeline's
 
 _N_CODES = 1 << 24  # whole numbers that float32 holds exactly
 _COMMONEST_VALUES = 255
@@ -27,11 +30,10 @@ _LISTED_COLUMNS = 8
 
 
 @dataclass(frozen=True)
-class Tables:
+class Tables(SingleRows):
     name: ClassVar[str] = TABLE_KIND
-    counts_days: ClassVar[bool] = False
-    views: ClassVar[Sequence[Sequence[int]]] = ()
-    rehearsed_types: ClassVar[Sequence[str]] = ()
+    noun: ClassVar[str] = "record"
+    more_is_odder: ClassVar[bool] = False
 
     fields: frozenset[str] = frozenset()
     # For each column of text, the share of normal rows that has each of its commonest values.
@@ -55,6 +57,7 @@ class Tables:
             _refuse_addresses(own)
         names = list(map(plain_name, own.columns))
         return records.select(
+            CARRIED,
             *(
                 self._as_learnt(column, name).alias(PREFIX + name)
                 for name, column in zip(names, own, strict=True)
@@ -79,11 +82,6 @@ class Tables:
         if not fields:
             raise InputError("there is no column to learn from that every file has")
         return type(self)(fields)
-
-    def configured(self, settings: Mapping[str, Any]) -> Self:
-        if settings.get("local"):
-            raise InputError("--local is for connections, and the input is a table without ts, src and dst")
-        return self
 
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
         # A column that is text in one file and numbers in another has been joined as text.
@@ -124,16 +122,25 @@ class Tables:
         bits = np.nan_to_num(self.context()(encoded)).T.view(np.uint32)
         return (combine(*(column.astype(np.uint64) for column in bits)) % np.uint64(1 << 32)).astype(np.int64)
 
-    def rehearse(
-        self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
-    ) -> Iterator[pl.DataFrame]:
-        return iter(())
-
     def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
         return replace(self, norms=find_norms(features, weights))
 
     def find(self, scored: pl.LazyFrame) -> Findings:
-        return find_rows(scored, self.feature_names, self.shares, self.norms)
+        names = self.feature_names
+        ranges = (np.full((2, len(names)), np.nan) if self.norms is None else self.norms).T.tolist()
+        texts = (pl.when(pl.col("driver") == names.index(name)).then(PREFIX + name) for name in self.shares)
+
+        def tell(row: Mapping[str, Any]) -> dict[str, Any]:
+            name = names[row["driver"]]
+            if name in self.shares:
+                return {"records": 1, "reasons": [category_reason(name, row["text"], self.shares[name])]}
+            return {
+                "records": 1,
+                "reasons": [number_reason(name, row["driver_value"], *ranges[row["driver"]])],
+            }
+
+        text = pl.coalesce(*texts, pl.lit(None, pl.String)).alias("text")
+        return find_rows(scored, [text, pl.col("ts").alias("end")], tell)
 
     def describe(self) -> list[str]:
         names = self.feature_names

@@ -8,7 +8,7 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.readers.context import FileContext
-from tocsin.readers.formats import csv_table, darpa, json_lines, kdd, parquet, zeek
+from tocsin.readers.formats import access_log, csv_table, darpa, json_lines, kdd, parquet, system_calls, zeek
 from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
 
@@ -27,6 +27,10 @@ FORMATS = (
     Format("zeek-json", json_lines.recognises_zeek, json_lines.read_zeek),
     Format("jsonl", json_lines.recognises, json_lines.read),
     Format("darpa", darpa.recognises, darpa.read),
+    Format("strace", system_calls.recognises_strace, system_calls.read_strace),
+    Format("access-log", access_log.recognises, access_log.read),
+    Format("call-trace", system_calls.recognises_trace, system_calls.read_trace),
+    Format("call-pairs", system_calls.recognises_pairs, system_calls.read_pairs),
     Format("kdd", kdd.recognises, kdd.read),
     Format("csv", csv_table.recognises, csv_table.read),
 )

@@ -57,6 +57,13 @@ def head_lines(stream: ByteStream, n_lines: int) -> list[str]:
     return as_text(plain_head(stream)).split("\n", n_lines)[:n_lines]
 
 
+def line_tables(stream: ByteStream) -> Iterator[pl.DataFrame]:
+    """The lines that are not blank, as LINE and `text`."""
+    for block in read_blocks(stream):
+        lines = pl.DataFrame([block.line_numbers(), pl.Series("text", block.lines(), pl.String)])
+        yield lines.filter(lines["text"].str.contains(r"\S"))
+
+
 def read_blocks(stream: ByteStream) -> Iterator[Block]:
     """Give the stream's lines in blocks. The half line at which a compressed file breaks off is left out."""
     if stream.head.startswith(BYTE_ORDER_MARK):

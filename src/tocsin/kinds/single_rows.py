@@ -1,0 +1,63 @@
+"""What the kinds without days share: nothing is rehearsed, and each flagged row is an incident."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.errors import InputError
+from tocsin.core.incident import REVIEW, Findings, Incident
+
+_AS_SCORED = ("id", "start", "end", "score", "priority", "attack_type", "file", "row")
+
+
+class SingleRows:
+    name: ClassVar[str]
+    counts_days: ClassVar[bool] = False
+    views: ClassVar[Sequence[Sequence[int]]] = ()
+    rehearsed_types: ClassVar[Sequence[str]] = ()
+
+    def configured(self, settings: Mapping[str, Any]) -> Self:
+        if settings.get("local"):
+            raise InputError(f"--local is for connections, and the input is read as {self.name}")
+        return self
+
+    def rehearse(
+        self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
+    ) -> Iterator[pl.DataFrame]:
+        return iter(())
+
+
+def find_rows(
+    scored: pl.LazyFrame, needed: Sequence[str | pl.Expr], tell: Callable[[Mapping[str, Any]], dict[str, Any]]
+) -> Findings:
+    """`tell` gives an incident's other fields from its SCORED and `needed` columns, among which is its `end`."""
+    rows = (
+        scored.filter("flagged")
+        .select(
+            *("position", "row", "confidence", "driver", "driver_value", *needed),
+            pl.col("score").cast(pl.Float64).round(6),
+            id=pl.format("{}-{}", "file", "row"),
+            file="path",
+            attack_type="type",
+            start="ts",
+            priority=pl.lit(REVIEW),  # nothing is known of what would be alarming anywhere
+        )
+        .sort("score", "position", descending=[True, False])
+        .with_row_index("candidate")
+        .collect()
+    )
+
+    def describe(candidates: Sequence[int]) -> list[Incident]:
+        return [
+            Incident(
+                **{name: row[name] for name in _AS_SCORED},
+                confidence=round(row["confidence"], 3),
+                **tell(row),
+            )
+            for row in rows[list(candidates)].iter_rows(named=True)
+        ]
+
+    candidates = rows.select("candidate", "id", "score", "priority", "attack_type", "start", "end")
+    return Findings(candidates, rows.select("position", "candidate"), describe)

@@ -1,0 +1,56 @@
+"""Web servers' access logs, in the common or the combined format. A key is a visit, and an event a path."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from tocsin.readers.context import FAULT, LINE, FileContext
+from tocsin.readers.formats.lines import line_tables
+from tocsin.readers.unpacking import ByteStream
+
+VISIT_PAUSE_MINUTES = 30
+
+_QUOTED = r'(?:[^"\\]|\\.)*'
+# Apache's vhost_combined puts the site first. A user's name may hold spaces.
+_LINE = (
+    r"^(?:[\w.-]+:\d+ )?(?<host>\S+) \S+ .*?\[(?<time>\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4})\] "
+    rf'"(?<request>{_QUOTED})" (?:\d{{3}}|-) \S+(?: "{_QUOTED}" "(?<agent>{_QUOTED})")?'
+)
+_NO_PATH = "(bad request)"
+
+
+def recognises(head: bytes) -> bool:
+    return (
+        re.search(rb'(?m)^\S+ \S+ [^\n",;]*\[\d\d/\w{3}/\d{4}(:\d\d){3} [-+]\d{4}\] "', head[:4096])
+        is not None
+    )
+
+
+def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    """The whole file at once, since a visit may span any of it."""
+    context.expect_sequences()
+    parts = [
+        lines.select(LINE, pl.col("text").str.extract_groups(_LINE).struct.unnest())
+        for lines in line_tables(stream)
+    ]
+    time = pl.col("time").str.to_datetime("%d/%b/%Y:%T %z", time_unit="us", time_zone="UTC", strict=False)
+    is_pause = pl.col("ts").diff() > pl.duration(minutes=VISIT_PAUSE_MINUTES)
+    starts_visit = is_pause.fill_null(True).over("host", "agent", order_by="ts")
+    yield (
+        pl.concat(parts)
+        .with_columns(ts=time)
+        .with_columns(starts_visit=starts_visit)
+        .with_columns(number=pl.col("starts_visit").cum_sum().over("host", order_by="ts"))
+        .with_columns(
+            visit=pl.when("starts_visit").then("number").forward_fill().over("host", "agent", order_by="ts")
+        )
+        .select(
+            LINE,
+            "ts",
+            pl.when(pl.col("ts").is_null()).then(pl.lit("not in the log's format")).alias(FAULT),
+            key=pl.format("{} visit {}", "host", "visit"),
+            # The query is left out: it would make most requests unique, and may hold secrets.
+            event=pl.col("request").str.extract(r"^[A-Z-]+ ([^ ?#]+)").fill_null(_NO_PATH),
+        )
+    )

@@ -1,0 +1,79 @@
+"""System-call traces: lines of process and call, one process's calls on a line, and strace's output."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import polars as pl
+
+from tocsin.readers.context import FAULT, LINE, FileContext
+from tocsin.readers.formats.lines import line_tables
+from tocsin.readers.unpacking import ByteStream
+
+_TEXT = pl.col("text")
+_PAIR = r"^\s*(?<key>-?\d+)[ \t]+(?<event>\d+)\s*$"
+# What -f, then -t, -tt, -ttt or -r, then -n and -i put before a call.
+_STRACE_START = (
+    r"^(?:\[pid +(?<bracketed>\d+)(?:<.*?>)?\] |(?<plain>\d+)(?:<.*?>)? +)?"
+    r" *(?:\d\d:\d\d:\d\d(?:\.\d+)? |(?<ts>\d{9,}(?:\.\d+)?) |\d+\.\d+ )?(?:\(\+ *[\d.]+\) )?(?:\[[ \w?]+\] )*"
+)
+_STRACE_CALL = _STRACE_START + r"(?:(?<call>[a-z_]\w*)\(|--- (?:stopped by )?(?<signal>SIG\w+))"
+_STRACE_NOTE = _STRACE_START + r"(?:<\.\.\. |\+\+\+ |strace: | ?<unfinished|\) += )"
+
+
+def _first_lines(head: bytes) -> list[str]:
+    lines = head[:8192].decode(errors="replace").split("\n")
+    return [line for line in lines[: -1 if len(head) > 8192 else None] if line.strip()]
+
+
+def _in_python(pattern: str) -> re.Pattern[str]:
+    return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", pattern))
+
+
+def recognises_pairs(head: bytes) -> bool:
+    """A process makes many calls in a row, which tells this from a table of two columns."""
+    lines = _first_lines(head)
+    keys = [pair["key"] for pair in map(_in_python(_PAIR).match, lines) if pair]
+    return len(keys) >= 0.9 * len(lines) and 2 * sum(a == b for a, b in pairwise(keys)) >= len(keys) > 0
+
+
+def recognises_trace(head: bytes) -> bool:
+    return re.fullmatch(rb"\d+ [\d ]*\d", head.strip()) is not None
+
+
+def recognises_strace(head: bytes) -> bool:
+    call = _in_python(_STRACE_CALL + r".*(?: = [-?\d]|<unfinished)")
+    lines = _first_lines(head)
+    return 3 * sum(call.match(line) is not None for line in lines) >= len(lines) > 0
+
+
+def read_pairs(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    context.expect_sequences()
+    for lines in line_tables(stream):
+        yield (
+            lines.select(LINE, _TEXT.str.extract_groups(_PAIR).struct.unnest()).with_columns(
+                pl.when(pl.col("key").is_null()).then(pl.lit("without two numbers")).alias(FAULT)
+            )
+        )
+
+
+def read_trace(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    context.expect_sequences()
+    for lines in line_tables(stream):
+        key = pl.when(pl.col(LINE) > 1).then(pl.format("line {}", LINE)).otherwise(pl.lit(context.file_name))
+        yield lines.select(LINE, key=key, event=_TEXT.str.extract_all(r"\S+")).explode("event")
+
+
+def read_strace(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    context.expect_sequences()
+    event = pl.coalesce("call", "signal")
+    fault = pl.when(_TEXT.str.contains(_STRACE_NOTE)).then(pl.lit("that start no call"))
+    for lines in line_tables(stream):
+        yield lines.with_columns(_TEXT.str.extract_groups(_STRACE_CALL).struct.unnest()).select(
+            LINE,
+            "ts",
+            pl.when(event.is_null()).then(fault.otherwise(pl.lit("not from strace"))).alias(FAULT),
+            # On a terminal, strace names no process while it traces only one.
+            key=pl.coalesce("bracketed", "plain", pl.lit("main")),
+            event=event,
+        )

@@ -22,6 +22,13 @@ class Edge(NamedTuple):
     ways: Array
 
 
+class Lead(NamedTuple):
+    """Ascending rows that all have an event of the step at `place`, and the only ones where it can stand."""
+
+    place: int
+    rows: Array
+
+
 class Located(NamedTuple):
     step_rows: list[Array]
     first: Edge
@@ -88,12 +95,16 @@ class EventLog:
         whole = np.minimum(found, 2.0**62).astype(np.int64)
         return Extensions(whole[:, 0], whole[:, 1], found[:, 2], whole[:, 3], whole[:, 4:], Edge(rows, ways))
 
-    def locate(self, chain: Chain) -> Located:
-        """Find every occurrence. Support is the fewest distinct rows, or keys, that a step stands on."""
+    def locate(self, chain: Chain, lead: Lead | None = None, stride: int = 1) -> Located:
+        """Find every occurrence. Support is the fewest distinct rows, or keys, that a step stands on.
+
+        The search starts from the rarest event, or from a `lead` that has fewer rows. A `stride` finds a
+        sample: it takes only one in so many of those rows.
+        """
         steps, links = chain
-        events = [(event, place) for place, step in enumerate(steps) for event in step]
-        rarest, anchor = min(events, key=lambda pair: self.event_counts[pair[0]])
-        edge = _once(self.rows_of(rarest))
+        leads = [Lead(place, self.rows_of(event)) for place, step in enumerate(steps) for event in step]
+        anchor, rows = min([*leads, lead or leads[0]], key=lambda option: len(option.rows))
+        edge = _once(self._worth_following(rows[::stride].copy(), chain, anchor))
         if len(steps[anchor]) > 1:
             edge = self._follow(edge, RIGHT, AND, steps[anchor], steps[anchor])
         for i in reversed(range(anchor)):
@@ -110,6 +121,16 @@ class EventLog:
         support = len(np.unique(self.key_of[edge.rows])) if self.by_keys else min(map(len, step_rows))
         return Located(step_rows, edge, forward[-1], float(forward[-1].ways.sum()), support)
 
+    def _worth_following(self, rows: Array, chain: Chain, anchor: int) -> Array:
+        """Drop, far quicker than a join would, rows of one step that have no neighbouring step in sight."""
+        for side, place in ((RIGHT, anchor), (LEFT, anchor - 1)):
+            if not 0 <= place < len(chain.links) or (side, chain.links[place]) == (RIGHT, UNTIL):
+                continue
+            window, step = abs(chain.links[place]), self._step(chain.steps[anchor + side])
+            self.work += (2 + window) * len(rows)
+            rows = rows[: joins.keep_near(self.codes, step, side, window, rows)]
+        return rows
+
     def _follow(
         self, edge: Edge, side: int, link: int, step: tuple[int, ...], repeated: tuple[int, ...]
     ) -> Edge:
@@ -118,7 +139,7 @@ class EventLog:
             self.codes, self.key_of, *edge, side, link, self._step(repeated), -1, rows, ways
         )
         n_kept = joins.keep_holding(self.codes, self._step(step), n_reached, rows, ways)
-        self.work += 4 * (n_reached + len(edge.rows)) + CALL_WORK
+        self.work += 5 * (n_reached + len(edge.rows)) + CALL_WORK
         return Edge(rows[:n_kept][::side].copy(), ways[:n_kept][::side].copy())
 
     def _step(self, events: tuple[int, ...]) -> Array:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tocsin.core.arrays import Array
-from tocsin.patterns.event_log import Located, among
+from tocsin.patterns.event_log import CALL_WORK, Located, among
 from tocsin.patterns.language import Pattern
 from tocsin.patterns.miners import Candidate, Limit, Search, is_idle
+
+_SAMPLE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,10 +69,10 @@ def _in_order(search: Search, distinct: bool) -> Iterator[Finding]:
             return
         candidate = heapq.heappop(queue)
         minus_score, size, _, chain, count, expected, support = candidate
-        if distinct and told.has_its_events(candidate):
+        if distinct and (told.plainly_explains(candidate) or told.holds_a_sample(candidate)):
             continue
         if distinct or not log.by_keys:  # a count of keys is exact already
-            located = log.locate(chain)
+            located = search.locate(chain)
             support = located.support
             minus_score = -float(ranking.score(ranking.merit(count, expected, support), size))
             if support < search.min_support or minus_score >= 0:
@@ -100,27 +102,38 @@ class _Told:
             for event in step:
                 self.uses[event].append((events, candidate.support, rows))
 
-    def has_its_events(self, candidate: Candidate) -> bool:
-        """A quick test for a rearranged or shortened finding, about as common as the finding itself."""
-        events = _events(candidate)
-        return any(
-            events <= others and support / 2 <= candidate.support <= 2 * support
-            for others, support, _ in self.uses[min(events)]
-        )
+    def plainly_explains(self, candidate: Candidate) -> bool:
+        """Whether one finding has the same events rearranged, or leaves too few rows of one of them."""
+        events, event_counts = _events(candidate), self.search.log.event_counts
+        for event in events:
+            for others, support, rows in self.uses[event]:
+                if events == others and len(events) > 2 and candidate.support <= 2 * support:
+                    return True
+                if _are_related(events, others) and event_counts[event] - len(rows) <= candidate.support / 2:
+                    return True
+        return False
 
-    def explains(self, candidate: Candidate, located: Located) -> bool:
-        """Whether findings that share two events with the candidate hold most of it, or all of its excess."""
+    def holds_a_sample(self, candidate: Candidate) -> bool:
+        """A common pattern is slow to locate, and has thousands of variants."""
+        stride = candidate.support // _SAMPLE
+        return stride > 1 and self._fresh(candidate, self.search.locate(candidate.chain, stride)) < 0.4
+
+    def _fresh(self, candidate: Candidate, located: Located) -> float:
+        """The least share, over its events, of rows that no related finding holds."""
         events, fresh = _events(candidate), 1.0
         for step, rows in zip(candidate.chain.steps, located.step_rows, strict=True):
             for event in step:
-                related = [
-                    used
-                    for others, _, used in self.uses[event]
-                    if len(events & others) >= min(2, len(events), len(others))
-                ]
-                if related:
-                    self.search.log.work += sum(len(used) + len(rows) for used in related)
+                related = [used for others, _, used in self.uses[event] if _are_related(events, others)]
+                if related and len(rows):
+                    self.search.log.work += sum(
+                        len(used) // 16 + 8 * len(rows) + CALL_WORK for used in related
+                    )
                     fresh = min(fresh, 1 - among(rows, related).mean())
+        return fresh
+
+    def explains(self, candidate: Candidate, located: Located) -> bool:
+        """Whether the findings hold most of the candidate, or all of its excess."""
+        fresh = self._fresh(candidate, located)
         if fresh <= 0.5:
             return True
         ranking, count = self.search.ranking, candidate.n_occurrences * fresh
@@ -132,3 +145,7 @@ class _Told:
 
 def _events(candidate: Candidate) -> set[int]:
     return {event for step in candidate.chain.steps for event in step}
+
+
+def _are_related(events: set[int], others: set[int]) -> bool:
+    return len(events & others) >= min(2, len(events), len(others))

@@ -12,6 +12,7 @@ from tocsin.patterns.language import AND, UNTIL
 from tocsin.patterns.vocabulary import RIGHT
 
 _ANY_RUN = -1
+_STRIDE = 32
 
 
 @borrowing_step
@@ -83,8 +84,22 @@ def keep_holding(codes: Array, step: Array, n_rows: int, rows: Array, ways: Arra
     """Move the rows on which `step` holds to the front, and give their number."""
     n_kept = 0
     for i in range(n_rows):
-        rows[n_kept], ways[n_kept] = rows[i], ways[i]
-        n_kept += _holds(codes, rows[n_kept], step)
+        row = rows[i]
+        rows[n_kept], ways[n_kept] = row, ways[i]
+        n_kept += _holds(codes, row, step)
+    return n_kept
+
+
+@borrowing_kernel
+def keep_near(codes: Array, step: Array, side: int, window: int, rows: Array) -> int:
+    """Move to the front the rows with the step's first event in their window, whatever its key."""
+    n_kept, field, event, last = 0, step[0, 0], step[0, 1], len(codes) - 1
+    for i in range(len(rows)):
+        is_near = False
+        for gap in range(1, window + 1):
+            is_near |= codes[min(max(rows[i] + side * gap, 0), last), field] == event
+        rows[n_kept] = rows[i]
+        n_kept += is_near
     return n_kept
 
 
@@ -93,6 +108,8 @@ def mark_common(rows: Array, others: Array, is_common: Array) -> None:
     """Set `is_common` for the `rows` that are among `others`. Both ascend."""
     j = 0
     for i in range(len(rows)):
+        while j + _STRIDE < len(others) and others[j + _STRIDE] < rows[i]:
+            j += _STRIDE
         while j < len(others) and others[j] < rows[i]:
             j += 1
         if j < len(others) and others[j] == rows[i]:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tocsin.core.arrays import Array
-from tocsin.patterns.event_log import Edge, EventLog, Extensions, moves_for
+from tocsin.patterns.event_log import Edge, EventLog, Extensions, Lead, Located, moves_for
 from tocsin.patterns.expectation import Expectation
 from tocsin.patterns.language import AND, NEXT, UNTIL
 from tocsin.patterns.ranking import Ranking
@@ -55,13 +55,17 @@ class Search:
     max_work: float
     max_memory: float
     candidates: dict[Chain, Candidate] = field(default_factory=dict)
+    leads: dict[Chain, Lead] = field(default_factory=dict)
     limit: Limit | None = None
     n_scans: int = 0
 
     def __post_init__(self) -> None:
+        self._last_edge: Edge | None = None
         self._moves = cache(self._list_moves)
         self._field_of: list[int] = self.log.vocabulary.field_of.tolist()
-        self.max_patterns = self.max_memory / 2 / _PATTERN_BYTES  # the other half is the miner's
+        # A third of the memory each for the candidates, the leads and the miner's own lists.
+        self.max_patterns = self.max_memory / 3 / _PATTERN_BYTES
+        self._lead_room = self.max_memory / 3
 
     def is_spent(self) -> bool:
         if self.log.work > self.max_work:
@@ -99,7 +103,7 @@ class Search:
             for link, event, minus_score, *figures in zip(
                 *(c[chosen].tolist() for c in columns), strict=True
             ):
-                child = chain.grown(side, link, event)
+                child = self.child(chain, side, link, event, edge)
                 n_loose = len(child.links) - child.links.count(NEXT)
                 self.candidates[child] = Candidate(minus_score, size, n_loose, child, *figures)
             if len(self.candidates) > self.max_patterns:
@@ -107,6 +111,20 @@ class Search:
                 best = sorted(self.candidates.values())[: int(self.max_patterns / 2)]
                 self.candidates = {candidate.chain: candidate for candidate in best}
         return _Judged(found, supports, expected, merits)
+
+    def child(self, chain: Chain, side: int, link: int, event: int, edge: Edge) -> Chain:
+        """Make an extension. While there is room, note its parent's rows: they locate it quickly."""
+        child = chain.grown(side, link, event)
+        if chain.links and self._lead_room > 0 and child not in self.leads:
+            if edge is not self._last_edge:
+                self._last_edge, self._last_rows = edge, edge.rows.copy()  # a view would pin its siblings
+                self._lead_room -= edge.rows.nbytes
+            self._lead_room -= _PATTERN_BYTES
+            self.leads[child] = Lead(len(chain.links) if side == RIGHT else int(link != AND), self._last_rows)
+        return child
+
+    def locate(self, chain: Chain, stride: int = 1) -> Located:
+        return self.log.locate(chain, self.leads.get(chain), stride)
 
     def children(self, chain: Chain, edge: Edge, support: float) -> list[tuple[Chain, Edge, float]]:
         """Grow to the right, and give every extension that may grow further."""
@@ -136,21 +154,24 @@ def exhaustive(search: Search) -> None:
 
 
 def frequent(search: Search) -> None:
-    """Grow level by level, and only patterns whose prefix and suffix both have enough support."""
+    """Grow level by level, and only a pattern whose suffix grew: the suffix of a frequent one is frequent."""
     level = [(EMPTY, search.log.everywhere, float(search.log.n_rows))]
     while level:
-        known = {chain for chain, _, _ in level}
-        longer, n_bytes = [], 0
+        grew, longer, n_bytes = set(), [], 0
         while level:
             if search.is_spent():
                 return
-            children = search.children(*level.pop())
-            n_bytes += sum(_PATTERN_BYTES + _ROW_BYTES * len(edge.rows) for _, edge, _ in children)
-            if n_bytes > search.max_memory / 2:
-                search.limit = "memory"
-            else:
-                longer += [child for child in children if child[0].without_first() in known]
-        level = longer
+            chain, edge, support = level.pop()
+            if children := search.children(chain, edge, support):
+                grew.add(chain)
+                n_bytes += _PATTERN_BYTES * len(children) + _ROW_BYTES * sum(
+                    [len(c[1].rows) for c in children]
+                )
+                if n_bytes > search.max_memory / 3:
+                    search.limit = "memory"
+                else:
+                    longer += children
+        level = [child for child in longer if child[0].without_first() in grew]
 
 
 def best_first(search: Search) -> None:
@@ -170,7 +191,7 @@ def best_first(search: Search) -> None:
         for link, event, promise in zip(
             *(c[chosen].tolist() for c in (*found[:2], judged.merits)), strict=True
         ):
-            child = chain.grown(side, link, event)
+            child = search.child(chain, side, link, event, edge)
             if child not in queued and not is_idle(child):
                 queued.add(child)
                 # Single events go first: that one is ordinary says nothing of its patterns.
@@ -183,7 +204,7 @@ def best_first(search: Search) -> None:
     expand(EMPTY, RIGHT, search.log.everywhere, search.log.n_rows, 0)
     while frontier and not search.is_spent():
         _, chain, merit = heapq.heappop(frontier)
-        located = search.log.locate(chain)
+        located = search.locate(chain)
         if located.support >= search.min_support:
             expand(chain, RIGHT, located.last, located.support, merit)
             if chain.size > 1:  # every pair is met from its first event

@@ -11,18 +11,23 @@ Figures = Any  # a number, or an array of them
 
 _FALSE_FINDINGS = 0.05  # a bound on those expected from noise, for each length
 _CHANCE_EXPANSIONS = 5000  # a bound on the patterns of each length that noise makes look promising
+_STEADY_COUNT = 200  # two normal logs differ in their rates, so counts past this tell little more
 _MAX_RATIO = 1e12  # stands in when the model calls a pattern impossible
 
 
 def evidence(count: Figures, expected: Figures, support: Figures, exposure: float) -> Figures:
     """The log-likelihood ratio for an excess, in nats.
 
-    Occurrences that share records are not separate evidence, so both counts are scaled down to the support.
-    With a finite `exposure` the expected count is itself a sample, and the test is binomial, not Poisson.
+    Occurrences that share records are not separate evidence. So both counts are scaled down to the support,
+    and by up to half again because the clumps differ in size. With a finite `exposure` the expected count is
+    itself a sample, and the test is binomial, not Poisson.
     """
-    share = np.clip(expected / np.maximum(count, 1), 1 / _MAX_RATIO, 1)
+    count = np.maximum(count, 1)
+    share = np.minimum(np.maximum(expected / count, 1 / _MAX_RATIO), 1)
+    support = support * (1 + support / count) / 2
     if exposure == math.inf:
         return support * (share - 1 - np.log(share))
+    support = support / (1 + support * share * (1 + exposure) / _STEADY_COUNT)
     pooled = (1 + share * exposure) / (1 + exposure)
     return support * (share * exposure * np.log(share / pooled) - np.log(pooled))
 

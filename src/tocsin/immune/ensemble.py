@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tocsin.core.arrays import Array, as_weights
+from tocsin.core.parameters import store_parameters
 from tocsin.immune.base import ExplainingEstimator
 from tocsin.immune.repertoire import N_DIMENSIONS, N_SELF, grow_repertoire
 from tocsin.immune.scale import HIGHEST_THRESHOLD
@@ -24,6 +25,14 @@ class ImmuneEnsemble(ExplainingEstimator):
     of new normal rows, if about `attack_share` of the training rows are attacks.
     """
 
+    n_estimators: int
+    max_features: int
+    max_samples: int
+    false_alarm_rate: float
+    attack_share: float
+    categorical_features: Sequence[int | str] | None
+    n_jobs: int | None
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -36,14 +45,7 @@ class ImmuneEnsemble(ExplainingEstimator):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.max_samples = max_samples
-        self.false_alarm_rate = false_alarm_rate
-        self.attack_share = attack_share
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        store_parameters(self, locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the rows of `X` as self. `y` is ignored."""

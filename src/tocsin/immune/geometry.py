@@ -34,7 +34,7 @@ def join(sets: list[Detectors]) -> Detectors:
 
 def as_floats(values: ArrayLike) -> Array:
     """Give the one layout that the kernels compile for."""
-    return np.require(values, np.float32, "CAW")
+    return np.require(values, np.float32, ["C", "A", "W"])
 
 
 def distances_to_nearest(points: Array, selves: Array) -> Array:
@@ -48,17 +48,18 @@ def summed_depths(points: Array, axes: Array, starts: Array, detectors: Detector
     Set `i` is the detectors from `starts[i]` to `starts[i + 1]`, and lives on the dimensions `axes[i]`.
     """
     totals = np.zeros(points.shape[1], np.float32)
-    indices = (np.require(index, np.int64, "CAW") for index in (axes, starts))
+    axes, starts = np.array(axes, np.int64, order="C"), np.array(starts, np.int64)
+    centres, radii = map(as_floats, detectors)
     scratch = np.empty((2, _TILE), np.float32)
-    _add_depths(as_floats(points), *indices, *map(as_floats, detectors), np.float32(floor), scratch, totals)
+    _add_depths(as_floats(points), axes, starts, centres, radii, np.float32(floor), scratch, totals)
     return totals
 
 
 def depth_table(points: Array, detectors: Detectors) -> Array:
     """Give float32 (n_points, n_detectors): each point's depth in each detector, or zero outside it."""
     table = np.empty((points.shape[1], len(detectors.radii)), np.float32)
-    arrays = map(as_floats, (points.T, detectors.centres.T, detectors.radii))
-    _fill_depth_table(*arrays, np.arange(len(points)), table)
+    rows, centres, radii = map(as_floats, (points.T, detectors.centres.T, detectors.radii))
+    _fill_depth_table(rows, centres, radii, np.arange(len(points)), table)
     return table
 
 

@@ -56,7 +56,7 @@ def robust_scale(table: Array, pool: Array, categorical: Sequence[int]) -> Scale
 
 
 def _present(values: Array) -> Array:
-    return np.clip(values[~np.isnan(values)], -LARGEST, LARGEST, dtype=np.float64)
+    return np.asarray(values[~np.isnan(values)], np.float64).clip(-LARGEST, LARGEST)
 
 
 def _ranges(table: Array) -> tuple[Array, Array]:

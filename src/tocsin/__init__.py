@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tocsin.core.errors import InputError, ModelError, TocsinError
 
 if TYPE_CHECKING:
-    from tocsin.api import convert, demo, evaluate, load, read, scan, show, train
+    from tocsin.api import convert, demo, evaluate, load, mine, read, scan, show, train
 
 __all__ = [
     "InputError",
@@ -16,6 +16,7 @@ __all__ = [
     "demo",
     "evaluate",
     "load",
+    "mine",
     "read",
     "scan",
     "show",

@@ -13,7 +13,7 @@ import polars as pl
 from tocsin.core.defaults import DEMO_FOLDER
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
-from tocsin.core.progress import showing_progress
+from tocsin.core.progress import showing_progress, step
 from tocsin.core.protocols import Kind
 from tocsin.core.schema import ORIGIN
 from tocsin.core.threads import thread_count
@@ -31,6 +31,7 @@ from tocsin.report.tables import table_suffix, write_table
 
 if TYPE_CHECKING:
     from tocsin.detect.evaluation import Evaluation
+    from tocsin.report.patterns import Mined
 
 log = logging.getLogger("tocsin")
 
@@ -138,6 +139,48 @@ def evaluate(
     return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
 
 
+def mine(
+    sources: Sources,
+    against: Sources | None = None,
+    *,
+    patterns: str | Sequence[str] = (),
+    fields: str | Sequence[str] = (),
+    key: str | Sequence[str] | None = None,
+    expected: str | None = None,
+    top: int = 15,
+    min_support: int = 5,
+    progress: bool | None = None,
+    **reading: Unpack[Reading],
+) -> "Mined":
+    """Find unexpected temporal patterns in records of any kind, or count the given `patterns`."""
+    from tocsin.kinds.mining import as_events
+    from tocsin.patterns import mining, parsing
+    from tocsin.report.patterns import Mined
+
+    given = list(map(parsing.parse, _several(patterns)))
+    used = dict.fromkeys(event.field for pattern in given for event in pattern.events)
+    with showing_progress(progress):
+        records, reports = read_all(sources, ReadOptions(**reading, kind=None))
+        kind = next(report.kind for report in reports if report.n_read)
+        normal = None if against is None else read_all(against, ReadOptions(**reading, kind=kind))[0]
+        events = as_events(
+            kind, records, normal, _several(fields) or list(used), None if key is None else _several(key)
+        )
+        shared: dict[str, Any] = {
+            "fields": events.fields,
+            "key": events.key,
+            "against": events.reference,
+            "expected": expected,
+        }
+        with step("Mining", None):
+            if given:
+                return Mined(
+                    [mining.count_pattern(one, events.rows, **shared) for one in given], None, events
+                )
+            found = mining.mine(events.rows, top=top, min_support=min_support, **shared)
+    return Mined(list(found), found.limit, events)
+
+
 def demo(
     out: PathLike = DEMO_FOLDER, *, seed: int = 0, n_jobs: int | None = None, progress: bool | None = None
 ) -> Scan:
@@ -161,6 +204,10 @@ def demo(
     return found
 
 
+def _several(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def _reusable(sources: Sources) -> Sources:
     return list(sources) if isinstance(sources, Iterator) else sources
 
@@ -180,8 +227,7 @@ def _choices(method: str, options: Options) -> Choices:
 
 def _timeline(sources: Sources, kind: Kind | None, options: Options) -> Timeline:
     """Read the input as `kind`, or as whatever it is."""
-    local = options.get("local", ())
-    settings = {"local": [local] if isinstance(local, str) else list(local)}
+    settings = {"local": _several(options.get("local", ()))}
     reading: dict[str, Any] = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
     kind_named = cache(lambda name: (kind or kind_class(name)()).configured(settings))
     return Timeline(sources, ReadOptions(**reading, kind=kind.name if kind else None), kind_named)

@@ -13,7 +13,7 @@ def run(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     no_labels: Annotated[bool, Option("--no-labels", help="Do not use the labels in the input.")] = False,
     method: Annotated[
-        str, Option(metavar="NAME", help="auto, forest, bites, immune, cspra-id or excess.")
+        str, Option(metavar="NAME", help="auto, forest, bites, mars, immune, cspra-id or excess.")
     ] = "auto",
     smote: Annotated[
         bool, Option("--smote", help="Invent more rows of rare attack types to learn from.")

@@ -13,7 +13,7 @@ ACT, REVIEW = "act", "review"
 UNIDENTIFIED = "unidentified"  # like known attacks, but not like one of them
 NOVEL = "novel"  # like neither normal records nor known attacks
 
-# What the pipeline adds to a kind's rows. The last four are null where `flagged` is false.
+# What the pipeline adds to a kind's rows. Those after `flagged` are null or 0 where it is false.
 SCORED = pl.Schema(
     {
         "position": pl.Int64(),  # in time order
@@ -23,6 +23,7 @@ SCORED = pl.Schema(
         "confidence": pl.Float32(),
         "driver": pl.UInt16(),  # the feature that raised the score most
         "driver_value": pl.Float32(),
+        "marks": pl.UInt32(),  # a bit for each of the kind's marked features that is set
     }
 )
 
@@ -50,8 +51,10 @@ class Incident:
 
     @property
     def who(self) -> str:
-        """The sources in a few words, or else the row."""
-        return listed(self.sources[:1], self.n_sources) or f"row {self.row} of {self.file}"
+        """The sources in a few words, or else the key or the row."""
+        if self.targets:
+            return listed(self.sources[:1], self.n_sources)
+        return f"{self.sources[0] if self.sources else f'row {self.row}'} of {self.file}"
 
     @property
     def headline(self) -> str:

@@ -1,6 +1,6 @@
 """The two things that vary in the pipeline: the kind of record, and the members that score it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -35,6 +35,7 @@ class Examples:
     types: NDArray[np.int32]  # 0 is normal; the rest index the detector's attack types, from 1
     weights: NDArray[np.float64]
     groups: NDArray[np.int64]  # rows of one group are one piece of evidence, and are held out together
+    periods: NDArray[np.int64]  # such as days
     is_plain: NDArray[np.bool_]  # real, and with no episode in its context
     odd_share: float  # of the normal groups may be flagged just for being strange
     categorical: Sequence[int] = ()
@@ -44,7 +45,7 @@ class Examples:
         return replace(self, **{name: getattr(self, name)[rows] for name in BY_ROW})
 
 
-BY_ROW = ("features", "types", "weights", "groups", "is_plain")
+BY_ROW = ("features", "types", "weights", "groups", "periods", "is_plain")
 
 
 class Fitting(NamedTuple):
@@ -65,6 +66,7 @@ class Explanation(NamedTuple):
 
 class Member(Protocol):
     needs_attacks: ClassVar[bool]  # labelled or rehearsed
+    is_quick: ClassVar[bool] = True  # to fit
 
     @classmethod
     def fit(cls, examples: Examples, fitting: Fitting) -> list[Self]:
@@ -75,6 +77,10 @@ class Member(Protocol):
     def explain(self, features: Features, n_jobs: int | None) -> Explanation: ...
 
     def describe(self) -> str: ...
+
+    def details(self, names: Sequence[str], words: Sequence[str]) -> list[str]:
+        """The model itself in lines, if people can read it."""
+        return []
 
     def to_arrays(self) -> Arrays: ...
 
@@ -109,6 +115,13 @@ class Kind(Protocol):
     def feature_names(self) -> Sequence[str]: ...
 
     @property
+    def feature_words(self) -> Sequence[str]: ...
+
+    @property
+    def marked(self) -> Sequence[int]:
+        """At most 32 features that are flags, and that `find` wants to see."""
+
+    @property
     def categorical(self) -> Sequence[int]:
         """The features whose values are codes, with no order."""
 
@@ -138,6 +151,9 @@ class Kind(Protocol):
 
     def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
         """Note what is usual. Without `baseline`, no particular host or key is remembered."""
+
+    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
+        """Add temporal patterns to the features, from rows in order with `label`, `weight` and `period`."""
 
     def finished(self) -> Self:
         """Without what only the training rows' own features need."""

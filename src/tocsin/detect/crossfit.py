@@ -67,7 +67,7 @@ def hold_out(
     """Deal the groups into folds, fit a member without each fold, and let it score that fold of `rows`."""
     # Episodes are never scored, so every member may learn from all of them.
     is_real = examples.groups < FIRST_EPISODE
-    n_deals = 1 if recipe.smote else N_DEALS  # SMOTE is slow, and runs once for each member
+    n_deals = N_DEALS if recipe.member.is_quick and not recipe.smote else 1
     parts = list(np.ndindex(n_deals, N_FOLDS))
     selections = [~is_real | (_folds(examples.groups, deal) != fold) for deal, fold in parts]
     if not all(selected.any() for selected in selections):

@@ -10,13 +10,22 @@ from tocsin.core import progress
 from tocsin.core.protocols import Examples, Features, Kind
 from tocsin.core.schema import NORMAL
 from tocsin.detect.scoring import with_features
+from tocsin.detect.timeline import in_chunks
 
 FIRST_EPISODE = 1 << 40  # episodes' groups are numbered from here, apart from those of real rows
 IS_NORMAL = pl.col("taken_for") == NORMAL
 
-_SAMPLED = {"stands_for": pl.Float64, "position": pl.Int64, "label": pl.String, "episode": pl.Int64}
+_SAMPLED = {
+    "stands_for": pl.Float64,
+    "position": pl.Int64,
+    "label": pl.String,
+    "episode": pl.Int64,
+    "period": pl.Int64,
+}
 _ROWS_PER_ROUND = 600_000  # a smaller log is replayed several times, with fewer episodes each time
 _MOST_TAKES = 12
+_MOST_PERIODS = 6
+_ROWS_FOR_PATTERNS, _EPISODE_ROWS_FOR_PATTERNS = 100_000, 80
 _REAL_ROWS = 120_000
 _ROWS_PER_EPISODE = 40
 
@@ -47,14 +56,17 @@ class Sample:
             _numbered(pl.coalesce("taken_for", "label"), types),
             pl.col("weight").fill_null(1) * pl.col("stands_for"),
             pl.coalesce("group", pl.col("episode") + FIRST_EPISODE),
+            "period",
         )
         is_kept = rows["weight"] > 0
-        classes, weights, groups = (column.to_numpy() for column in rows.filter(is_kept))
+        classes, weights, groups, periods = (column.to_numpy() for column in rows.filter(is_kept))
         is_plain = np.flatnonzero(is_kept) < self.n_plain
         n_groups = len(np.unique(groups[is_plain & (classes == 0)]))
         odd_share = min(_ODD_GROUPS_PER_DAY * days / max(n_groups, 1), _MOST_ODD_SHARE)
         features = self.features[is_kept.to_numpy()]
-        return Examples(features, classes, weights, groups, is_plain, odd_share, views=self.kind.views)
+        return Examples(
+            features, classes, weights, groups, periods, is_plain, odd_share, views=self.kind.views
+        )
 
 
 def labelled_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str]) -> Examples:
@@ -65,12 +77,40 @@ def labelled_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str]) -> E
     known = features[is_known.to_numpy()]
     weights, is_plain = np.ones(len(known)), np.ones(len(known), np.bool_)
     return Examples(
-        known, classes.to_numpy(), weights, groups.to_numpy(), is_plain, _ODD_ROW_SHARE, kind.categorical
+        known,
+        classes.to_numpy(),
+        weights,
+        groups.to_numpy(),
+        groups.to_numpy() % _MOST_PERIODS,
+        is_plain,
+        _ODD_ROW_SHARE,
+        kind.categorical,
     )
 
 
 def _numbered(label: pl.Expr, types: Sequence[str]) -> pl.Expr:
     return label.cast(pl.Enum([NORMAL, *types])).to_physical().cast(pl.Int32)
+
+
+def with_patterns(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Kind:
+    """Mine the middle of the log and all its labelled attacks, among the beginnings of some episodes."""
+    is_central = (pl.col("position") - len(real) // 2).abs() < _ROWS_FOR_PATTERNS // 2
+    is_attack = ~IS_NORMAL & (pl.int_range(pl.len()).over("taken_for") < _ROWS_FOR_PATTERNS // 20)
+    some = real.with_columns(weight=_weights(), label="taken_for").filter(is_central | is_attack)
+    normal = some.filter(IS_NORMAL)
+    take = next(kind.rehearse(normal if len(normal) else some, 3, rng))
+    take = take.filter(pl.int_range(pl.len()).over("episode") < _EPISODE_ROWS_FOR_PATTERNS)
+    take = take.with_columns(weight=1 / pl.len().over("episode")).drop("episode")
+    mixed = pl.concat([some.select(take.columns), take]).sort("ts", maintain_order=True)
+    with progress.step("Mining patterns", None):
+        return kind.with_patterns(in_chunks([mixed.with_columns(_period(real))]), int(rng.integers(1 << 31)))
+
+
+def _period(real: pl.DataFrame) -> pl.Expr:
+    """Days of the log, or runs of days where there are many."""
+    days = (real["ts"] - real["ts"][0]).dt.total_days().unique().sort()
+    place = pl.lit(days).search_sorted((pl.col("ts") - real["ts"][0]).dt.total_days(), side="right") - 1
+    return (place.cast(pl.Int64).clip(0) * min(len(days), _MOST_PERIODS) // len(days)).alias("period")
 
 
 def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sample:
@@ -82,7 +122,7 @@ def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sam
     n_plain = None
     with progress.step("Rehearsing", n_takes + 1) as advance:
         for mixed in _mixes(real, takes, n_takes, rng):
-            for chunk, computed in with_features(kind, [mixed]):
+            for chunk, computed in with_features(kind, [mixed.with_columns(_period(real))]):
                 is_kept = chunk["stands_for"] > 0
                 features.append(computed[is_kept.to_numpy()])
                 rows.append(chunk.select(pl.selectors.by_name(*_SAMPLED, require_all=False)).filter(is_kept))

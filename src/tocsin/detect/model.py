@@ -58,6 +58,9 @@ class Model:
         write_model_file(path, header, arrays | {"calibration": self.calibration.scores})
 
     def describe(self) -> list[str]:
+        return [*self._overview(), *self.member.details(self.kind.feature_names, self.kind.feature_words)]
+
+    def _overview(self) -> list[str]:
         training, days, threshold = self.training, self.calibration.days, self.calibration.threshold
         labelled = [f"{name} ({count:,})" for name, count in training.labelled.items()]
         size = f"{counted(training.n_rows, self.kind.noun)} in {counted(training.n_files, 'file')}"

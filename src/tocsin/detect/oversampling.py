@@ -20,7 +20,8 @@ def with_invented(examples: Examples, seed: int) -> Examples:
     is_invented = (np.arange(len(types)) >= len(pooled)) & (types > 0)
     features, types = features[is_invented], types[is_invented]
     weights = (np.bincount(examples.types, examples.weights) / np.maximum(sizes, 1))[types]
-    invented = (features, types, weights, np.full(len(types), -1), np.zeros(len(types), np.bool_))
+    periods = np.resize(np.unique(examples.periods), len(types))
+    invented = (features, types, weights, np.full(len(types), -1), periods, np.zeros(len(types), np.bool_))
     joined: dict[str, Any] = {
         name: np.concatenate([getattr(examples, name), rows])
         for name, rows in zip(BY_ROW, invented, strict=True)

@@ -13,7 +13,7 @@ from tocsin.core.schema import NORMAL
 from tocsin.core.words import lasting, listed
 from tocsin.detect.calibration import Calibration
 from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
-from tocsin.detect.examples import IS_NORMAL, labelled_examples, take_sample
+from tocsin.detect.examples import IS_NORMAL, labelled_examples, take_sample, with_patterns
 from tocsin.detect.model import Model, Training
 from tocsin.detect.suspects import first_look, with_share, without_suspects
 from tocsin.detect.timeline import Timeline
@@ -40,6 +40,9 @@ def learn_from_itself(timeline: Timeline, choices: Choices) -> HeldOut:
     member = MEMBERS[_method(choices, kind, has_attacks=bool(kind.rehearsed_types))]
     recipe = Recipe(member, kind.rehearsed_types, choices.seed, choices.n_jobs)
     if kind.rehearsed_types:
+        kind = with_patterns(
+            kind.learn(rows.filter(IS_NORMAL), baseline=False), rows, np.random.default_rng(choices.seed)
+        )
         return first_look(kind, rows, recipe, timeline.days)
     kind = kind.learn(rows, baseline=False)
     return hold_out(kind, rows, labelled_examples(kind, rows, ()), recipe, above=0)
@@ -65,9 +68,9 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
         )
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
     if kind.rehearsed_types:
-        examples = take_sample(kind, rows, np.random.default_rng(choices.seed)).examples(
-            rows, types, timeline.days
-        )
+        rng = np.random.default_rng(choices.seed)
+        kind = with_patterns(kind, rows, rng)
+        examples = take_sample(kind, rows, rng).examples(rows, types, timeline.days)
     else:
         examples = labelled_examples(kind, rows, types)
     recipe = replace(recipe, smote=choices.smote)

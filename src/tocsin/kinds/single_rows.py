@@ -1,6 +1,6 @@
 """What the kinds without days share: nothing is rehearsed, and each flagged row is an incident."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,11 +16,15 @@ class SingleRows:
     name: ClassVar[str]
     counts_days: ClassVar[bool] = False
     views: ClassVar[Sequence[Sequence[int]]] = ()
+    marked: ClassVar[Sequence[int]] = ()
     rehearsed_types: ClassVar[Sequence[str]] = ()
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
         if settings.get("local"):
             raise InputError(f"--local is for connections, and the input is read as {self.name}")
+        return self
+
+    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
         return self
 
     def rehearse(

@@ -7,12 +7,14 @@ from tocsin.members.cspra_id import CspraIdMember
 from tocsin.members.excess import ExcessMember
 from tocsin.members.forest import ForestMember
 from tocsin.members.immune import ImmuneMember
+from tocsin.members.mars import MarsMember
 from tocsin.members.panel import Panel
 
 MEMBERS: dict[str, type[Member]] = {
     "auto": Panel,
     "forest": ForestMember,
     "bites": BitesMember,
+    "mars": MarsMember,
     "immune": ImmuneMember,
     "excess": ExcessMember,
     "cspra-id": CspraIdMember,

@@ -13,6 +13,7 @@ from tocsin.core.protocols import (
     Explanation,
     Features,
     Fitting,
+    Member,
     Scores,
     prefixed,
     under,
@@ -25,7 +26,7 @@ _MOST_ATTACK_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class CspraIdMember:
+class CspraIdMember(Member):
     needs_attacks: ClassVar[bool] = True
 
     guard: Guard

@@ -6,13 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from tocsin.core.protocols import NOVEL_TYPE, Arrays, Examples, Explanation, Features, Fitting, Scores
+from tocsin.core.protocols import NOVEL_TYPE, Arrays, Examples, Explanation, Features, Fitting, Member, Scores
 from tocsin.members.immune import own_normal
 from tocsin.members.rarity import Rarity
 
 
 @dataclass(frozen=True)
-class ExcessMember:
+class ExcessMember(Member):
     needs_attacks: ClassVar[bool] = False
 
     tails: Sequence[Rarity]  # one for each feature

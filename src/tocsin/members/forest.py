@@ -7,7 +7,17 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from tocsin.core.protocols import Arrays, Examples, Explanation, Features, Fitting, Scores, prefixed, under
+from tocsin.core.protocols import (
+    Arrays,
+    Examples,
+    Explanation,
+    Features,
+    Fitting,
+    Member,
+    Scores,
+    prefixed,
+    under,
+)
 from tocsin.core.threads import map_threads
 from tocsin.trees.forest import Forest
 from tocsin.trees.grower import grow_tree
@@ -21,7 +31,7 @@ _MANY_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class ForestMember:
+class ForestMember(Member):
     needs_attacks: ClassVar[bool] = True
     title: ClassVar[str] = "Hellinger forest"
 

@@ -15,6 +15,7 @@ from tocsin.core.protocols import (
     Explanation,
     Features,
     Fitting,
+    Member,
     Scores,
     prefixed,
     under,
@@ -40,7 +41,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class ImmuneMember:
+class ImmuneMember(Member):
     needs_attacks: ClassVar[bool] = False
 
     views: Sequence[View]

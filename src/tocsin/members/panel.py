@@ -12,6 +12,7 @@ from tocsin.core.protocols import (
     Explanation,
     Features,
     Fitting,
+    Member,
     Scores,
     prefixed,
     under,
@@ -21,7 +22,7 @@ from tocsin.members.immune import ImmuneMember
 
 
 @dataclass(frozen=True)
-class Panel:
+class Panel(Member):
     needs_attacks: ClassVar[bool] = True
 
     forest: ForestMember

@@ -60,6 +60,11 @@ _OTHERS: dict[str, tuple[str, Show]] = {
 _PLAIN = {
     "source_inside": "its direction",
     "target_inside": "its direction",
+    "known_source": "whether the source is known",
+    "usual_target_users": "how few hosts use the target",
+    "source_gap": "seconds since the source's last connection",
+    "pair_gap": "seconds since the last connection between the two hosts",
+    "channel_gap": "seconds since the last such connection between the two hosts",
     "to_group": "going to a multicast group",
     "protocol": "its protocol",
     "is_reply": "coming from a service's port",

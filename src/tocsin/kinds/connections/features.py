@@ -62,6 +62,7 @@ class Context:
             **self._two_seconds(rows),
             **{f"known_{sort}": users[sort] > 0 for sort in ("source", "pair", "source_service")},
             **{f"usual_{sort}_users": users[sort] for sort in ("target", "service", "target_service")},
+            **{f"{sort}_gap": entries[sort].gap for sort in ("source", "pair")},
             **_activity(rows, entries, first_seen),
             **_rhythm(rows, entries["channel"]),
         }

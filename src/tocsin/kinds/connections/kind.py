@@ -1,7 +1,7 @@
 """Connections as a kind of record: the pieces of this package, behind the pipeline's protocol."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -18,13 +18,16 @@ from tocsin.kinds.connections import encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
 from tocsin.kinds.connections.fans import behaviours
+from tocsin.kinds.connections.feature_words import name_feature
 from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, Context
 from tocsin.kinds.connections.findings import find_incidents
 from tocsin.kinds.connections.hosts import Network, parse_networks
+from tocsin.kinds.connections.motifs import MAX_PATTERNS, as_events, mine_motifs, motif_words
 from tocsin.kinds.connections.reasons import Yardstick
 from tocsin.kinds.connections.rehearsal import rehearse
 from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
 from tocsin.kinds.norms import check_norms, find_norms
+from tocsin.patterns.feature_set import PatternSet
 
 log = logging.getLogger("tocsin")
 
@@ -51,11 +54,25 @@ class Connections:
     fields: frozenset[str] = frozenset(BLANKS)
     baseline: Baseline = field(default_factory=_no_baseline)
     norms: Features | None = None
+    patterns: PatternSet = field(default_factory=lambda: PatternSet([]))
     saved_names: Sequence[str] = ()  # a model keeps to the features that it was trained on
 
     @property
     def feature_names(self) -> Sequence[str]:
-        return self.saved_names or _feature_names()
+        return self.saved_names or (*_feature_names(), *self._pattern_names)
+
+    @property
+    def _pattern_names(self) -> list[str]:
+        return [f"pattern_{number}" for number in range(1, len(self.patterns) + 1)]
+
+    @property
+    def feature_words(self) -> Sequence[str]:
+        words = dict(zip(self._pattern_names, map(motif_words, self.patterns.features), strict=True))
+        return [words.get(name) or name_feature(name) for name in self.feature_names]
+
+    @property
+    def marked(self) -> Sequence[int]:
+        return [self.feature_names.index(name) for name in self._pattern_names]
 
     @property
     def views(self) -> Sequence[Sequence[int]]:
@@ -99,11 +116,14 @@ class Connections:
         return replace(self, baseline=Baseline(self.baseline.arrays))
 
     def context(self) -> Callable[[pl.DataFrame], Features]:
-        context = Context(self.baseline)
-        time = pl.col("ts") if "seconds" in self.fields else pl.col("ts").dt.truncate("1m")
+        context, matcher = Context(self.baseline), self.patterns.stream()
 
         def features(encoded: pl.DataFrame) -> Features:
-            columns = context(encoded.select(ENCODED.names()).with_columns(time))
+            rows = self._as_timed(encoded)
+            columns = context(rows)
+            if len(self.patterns):
+                flags = matcher(as_events(rows, columns), rows["ts"].dt.epoch("s").to_numpy())
+                columns |= dict(zip(self._pattern_names, flags.T, strict=True))
             if unknown := set(self.feature_names) - columns.keys():
                 raise ModelError(
                     f"the model needs a feature that this version of Tocsin lacks: {min(unknown)}"
@@ -111,6 +131,15 @@ class Connections:
             return np.array([columns[name] for name in self.feature_names], np.float32).T
 
         return features
+
+    def _as_timed(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        rows = encoded.select(ENCODED.names())
+        return rows if "seconds" in self.fields else rows.with_columns(pl.col("ts").dt.truncate("1m"))
+
+    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
+        context, parts = Context(self.baseline), list(chunks)
+        events = pl.concat(as_events(rows, context(rows)) for rows in map(self._as_timed, parts))
+        return replace(self, patterns=mine_motifs(events, pl.concat(parts), seed))
 
     def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
         return behaviours(encoded.with_columns(SERVICE)).to_numpy()
@@ -124,7 +153,7 @@ class Connections:
         return replace(self, norms=find_norms(features, weights))
 
     def find(self, scored: pl.LazyFrame) -> Findings:
-        yardstick = Yardstick(self.feature_names, self.norms, self.baseline)
+        yardstick = Yardstick(self.feature_names, self.norms, self.baseline, self.patterns.features)
         return find_incidents(scored, yardstick, has_bytes="byte counts" in self.fields)
 
     def describe(self) -> list[str]:
@@ -133,6 +162,7 @@ class Connections:
         return [
             f"Evidence: {', '.join(name for name in BLANKS if name in self.fields) or 'hosts and minutes'}",
             f"Inside: {inside if 'inside hosts' in self.fields else 'unknown (give --local)'}",
+            f"Temporal patterns: {len(self.patterns)}",
             "Baseline: " + ", ".join(f"{n:,} {sort}{'s' * (n != 1)}" for sort, n in n_keys.items()),
         ]
 
@@ -141,6 +171,7 @@ class Connections:
             "local": list(map(str, self.local)),
             "fields": sorted(self.fields),
             "features": list(self.feature_names),
+            "patterns": self.patterns.to_json(),
         }
         norms = {} if self.norms is None else {"norms": self.norms}
         return settings, prefixed("baseline", self.baseline.arrays) | norms
@@ -149,5 +180,10 @@ class Connections:
     def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
         names = tuple(map(str, settings["features"]))
         norms = check_norms(arrays.get("norms"), len(names))
+        patterns = PatternSet.from_json(settings["patterns"])
+        if len(patterns) > MAX_PATTERNS:
+            raise ValueError("it has too many patterns")
         baseline = Baseline.from_arrays(under("baseline", arrays))
-        return cls(parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms, names)
+        return cls(
+            parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms, patterns, names
+        )

@@ -13,6 +13,8 @@ from tocsin.core.protocols import Features
 from tocsin.core.words import counted, lasting, listed, sized
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.feature_words import describe_feature, name_feature
+from tocsin.kinds.connections.motifs import motif_reason
+from tocsin.patterns.feature_set import PatternFeature
 
 Facts = Mapping[str, Any]
 
@@ -26,6 +28,7 @@ class Yardstick:
     feature_names: Sequence[str]
     norms: Features | None
     baseline: Baseline
+    patterns: Sequence[PatternFeature]
 
     def usual(self, feature: str) -> tuple[float, float]:
         if self.norms is None:
@@ -51,7 +54,7 @@ def give_reasons(facts: Facts, yardstick: Yardstick) -> list[str]:
     """What was done, how it went, what is new about it, and what else the score rests on."""
     deed = _deed(facts, yardstick)
     driver = None if _RARELY in deed else _driver(facts, yardstick)  # one comparison is enough
-    reasons = [deed, _outcome(facts), _novelty(facts, yardstick), driver]
+    reasons = [deed, _outcome(facts), _novelty(facts, yardstick), driver, _pattern(facts, yardstick)]
     if facts["attack_type"] == NOVEL:
         drivers = (yardstick.feature_names[driver["driver"]] for driver in facts["drivers"])
         names = list(dict.fromkeys(map(name_feature, drivers)))
@@ -141,6 +144,18 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
     ):
         return "the two hosts are not among the baseline's usual pairs"
     return None
+
+
+def _pattern(facts: Facts, yardstick: Yardstick) -> str | None:
+    """The mined pattern of the incident's own type that most of its rows end, a sequence before a single row."""
+    matched = [
+        (bool(feature.pattern.links), n_rows, index)
+        for index, (feature, n_rows) in enumerate(
+            zip(yardstick.patterns, facts["n_marked"] or (), strict=False)
+        )
+        if feature.set == "S1" and feature.label == facts["attack_type"] and 2 * n_rows >= facts["n_flagged"]
+    ]
+    return motif_reason(yardstick.patterns[max(matched)[2]], max(matched)[1]) if matched else None
 
 
 def _driver(facts: Facts, yardstick: Yardstick) -> str | None:

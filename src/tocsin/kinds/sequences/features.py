@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from tocsin.core.protocols import Features
 from tocsin.kinds.sequences.runs import Events, Habits
 
-NAMES = ("unseen_3", "unseen_6", "densest_unseen_6", "rarity_1", "rarity_3", "mix_distance")
+WORDS = {
+    "unseen_3": "the share of its runs of 3 events that no normal key has",
+    "unseen_6": "the same for runs of 6",
+    "densest_unseen_6": "the most such runs of 6 among 20 in a row",
+    "rarity_1": "how few normal keys have its events, in bits",
+    "rarity_3": "the same for its runs of 3",
+    "mix_distance": "the Hellinger distance from its mix of events to the nearest normal key's",
+}
 
 _FRAME = 20  # events in a row, among which unseen runs are counted
 _KEYS_AT_ONCE = 2000
@@ -47,7 +54,7 @@ def give_reasons(key: Mapping[str, Any], habits: Habits) -> list[str]:
     """The shortest runs that no normal key has, and else how the key's mix of events differs."""
     names = key["events"]
     events, positions = Events.of(pl.Series([names])), np.array([key["position"]])
-    reasons = []
+    reasons: list[str] = []
     for length, noun in ((1, "events"), (3, "runs of 3 events"), (6, "runs of 6 events")):
         holders = habits.holders(events, positions, length)
         ends = np.flatnonzero(holders == 0).tolist()
@@ -57,7 +64,7 @@ def give_reasons(key: Mapping[str, Any], habits: Habits) -> list[str]:
             reasons.append(
                 f"has {len(ends):,} of its {n_runs:,} {noun} unseen in normal keys, such as {runs.most_common(1)[0][0]}"
             )
-    if NAMES[key["driver"]] == "mix_distance" or not reasons:
+    if list(WORDS)[key["driver"]] == "mix_distance" or not reasons:
         event, count = Counter(names).most_common(1)[0]
         reasons.append(f"has a rare mix of events: {count:,} of its {len(names):,} are {event}")
     return reasons

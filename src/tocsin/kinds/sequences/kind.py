@@ -12,7 +12,7 @@ from tocsin.core.incident import Findings
 from tocsin.core.protocols import Arrays, Features
 from tocsin.core.schema import NORMAL, SEQUENCE_KIND
 from tocsin.core.words import counted
-from tocsin.kinds.sequences.features import NAMES, give_reasons, key_features
+from tocsin.kinds.sequences.features import WORDS, give_reasons, key_features
 from tocsin.kinds.sequences.runs import Habits
 from tocsin.kinds.single_rows import SingleRows, find_rows
 
@@ -22,7 +22,8 @@ class Sequences(SingleRows):
     name: ClassVar[str] = SEQUENCE_KIND
     noun: ClassVar[str] = "key"
     fields: ClassVar[frozenset[str]] = frozenset()
-    feature_names: ClassVar[Sequence[str]] = NAMES
+    feature_names: ClassVar[Sequence[str]] = tuple(WORDS)
+    feature_words: ClassVar[Sequence[str]] = tuple(WORDS.values())
     categorical: ClassVar[Sequence[int]] = ()
     more_is_odder: ClassVar[bool] = True
 

@@ -45,6 +45,10 @@ class Tables(SingleRows):
         return sorted(self.fields)
 
     @property
+    def feature_words(self) -> Sequence[str]:
+        return self.feature_names
+
+    @property
     def categorical(self) -> Sequence[int]:
         return [index for index, name in enumerate(self.feature_names) if name in self.shares]
 

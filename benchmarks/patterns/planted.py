@@ -67,13 +67,17 @@ def main():
         frame = as_frame(columns)
         everything = {"min_support": MIN_SUPPORT, "top": None, "distinct": False, "max_work": None}
         runs = {method: everything | {"method": method} for method in arguments.methods}
-        for name, settings in (runs | {"defaults, top=50": {"top": N_PATTERNS}}).items():
+        shortlists = {"top=100": {"top": 100}, "top=100, no limit": {"top": 100, "max_work": None}}
+        for name, settings in (runs | shortlists).items():
             start = time.process_time()
             found = mine(frame, **settings)
             seconds = time.process_time() - start
             n_recovered = len({finding.pattern for finding in found} & set(patterns))
+            event_sets = {frozenset(finding.pattern.events) for finding in found}
+            n_alike = sum(frozenset(pattern.events) in event_sets for pattern in patterns)
             print(
-                f"  {name}: recovers {n_recovered} in {len(found):,} findings, {found.n_candidates:,} "
+                f"  {name}: recovers {n_recovered} ({n_alike} by their events) "
+                f"in {len(found):,} findings, {found.n_candidates:,} "
                 f"candidates, {seconds:.1f} s (limit reached: {found.limit})",
                 flush=True,
             )

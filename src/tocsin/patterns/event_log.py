@@ -52,6 +52,10 @@ class Extensions(NamedTuple):
         return Edge(self.listed.rows[start:stop], self.listed.ways[start:stop])
 
 
+_NONE = np.empty(0, np.int64)
+_NOTHING = Extensions(_NONE, _NONE, _NONE, _NONE, _NONE, Edge(np.empty(0, np.int32), np.empty(0)))
+
+
 class EventLog:
     """Keeps count of the `work` done on it, in cells read, and of the `n_candidates` counted."""
 
@@ -92,6 +96,8 @@ class EventLog:
         )
         self.work += n_cells * (1 + listing) + CALL_WORK
         self.n_candidates += n_seen
+        if not len(found):
+            return _NOTHING
         whole = np.minimum(found, 2.0**62).astype(np.int64)
         return Extensions(whole[:, 0], whole[:, 1], found[:, 2], whole[:, 3], whole[:, 4:], Edge(rows, ways))
 

@@ -48,10 +48,24 @@ def reach(
         for i in range(n_rows):
             new_rows[i], new_ways[i] = rows[origin + side * i], ways[origin + side * i]
         return n_rows
+    if link != UNTIL:
+        for i in range(n_rows):
+            row, amount = np.int64(rows[origin + side * i]), ways[origin + side * i]
+            key = key_of[row]
+            overlap = max(side * (new_rows[n_reached - 1] - row), 0) if n_reached else 0
+            n_reached -= overlap
+            for gap in range(1, link + 1):
+                if key_of[row + side * gap] != key:
+                    break
+                earlier = new_ways[n_reached]
+                new_rows[n_reached] = row + side * gap
+                new_ways[n_reached] = amount + (earlier if gap <= overlap else 0.0)
+                n_reached += 1
+        return n_reached
     taken = 0
-    while taken < n_rows:
+    while taken < n_rows:  # one sweep for each run, however many rows join it
         row = np.int64(rows[origin + side * taken])
-        key, oldest, total = key_of[row], taken, 0.0
+        key, total = key_of[row], 0.0
         while True:
             joining = 0.0
             if taken < n_rows and rows[origin + side * taken] == row:
@@ -61,19 +75,13 @@ def reach(
             if key_of[row] != key:
                 break
             total += joining
-            if link != UNTIL:
-                if side * (row - rows[origin + side * oldest]) > link:
-                    total -= ways[origin + side * oldest]
-                    oldest += 1
-                    if oldest == taken:
-                        break
-            elif run_field != _ANY_RUN:
-                if codes[row, run_field] != codes[row - side, run_field]:
-                    total = joining
-                    if total == 0:
-                        break
-            elif not _holds(codes, row - 1 if side == RIGHT else row, repeated):
-                break
+            if run_field == _ANY_RUN:
+                if not _holds(codes, row - 1 if side == RIGHT else row, repeated):
+                    break
+            elif codes[row, run_field] != codes[row - side, run_field]:
+                total = joining
+                if total == 0:
+                    break
             new_rows[n_reached], new_ways[n_reached] = row, total
             n_reached += 1
     return n_reached
@@ -150,11 +158,10 @@ def extend(
         n_cells += n_reached * (end_field - first_field + 2) + n_events
         for event in range(n_events + 1):
             counts[event], tallies[event, 0], tallies[event, 1], tallies[event, 2] = 0.0, 0, 0, -1
-        for i in range(n_reached):
-            row = new_rows[i]
-            unit = unit_of[row]
-            for field in range(first_field, end_field):
-                event = codes[row, field]
+        for field in range(first_field, end_field):
+            for i in range(n_reached):
+                row = np.uint32(new_rows[i])  # an unsigned index is not tested for wrapping round
+                unit, event = unit_of[row], np.uint32(min(np.uint32(codes[row, field]), n_events))
                 counts[event] += new_ways[i]
                 tallies[event, 0] += 1
                 tallies[event, 1] += tallies[event, 2] != unit
@@ -174,14 +181,13 @@ def extend(
         tallies[n_events, 2] = -1
         if listing and n_listed > n_before:
             old_rows, old_ways = listed_rows, listed_ways
-            listed_rows, listed_ways = np.empty(n_listed, np.int32), np.empty(n_listed)
+            listed_rows, listed_ways = np.empty(n_listed + 1, np.int32), np.empty(n_listed + 1)
             for i in range(n_before):
                 listed_rows[i], listed_ways[i] = old_rows[i], old_ways[i]
-            for i in range(n_reached):
-                for field in range(first_field, end_field):
+            for field in range(first_field, end_field):
+                for i in range(n_reached):
                     event = codes[new_rows[i], field]
-                    place = tallies[event, 2]
-                    if place >= 0:
-                        listed_rows[place], listed_ways[place] = new_rows[i], new_ways[i]
-                        tallies[event, 2] += 1
+                    place = tallies[event, 2]  # at -1 a spare entry takes the row, which saves a branch
+                    listed_rows[place], listed_ways[place] = new_rows[i], new_ways[i]
+                    tallies[event, 2] += place >= 0
     return found[:n_found], listed_rows, listed_ways, n_seen, n_cells

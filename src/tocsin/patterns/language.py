@@ -15,6 +15,7 @@ AND = 0  # while a pattern grows: the new event joins a step
 
 MAX_EVENTS = 16
 MAX_WITHIN = 64
+_LINKS = frozenset({UNTIL, *range(NEXT, MAX_WITHIN + 1)})
 DEFAULT_FIELD = "event"
 KEYWORDS = frozenset({"and", "next", "before", "within", "until"})
 BARE_WORD = re.compile(r"[\w.:/+@%-]+")
@@ -56,11 +57,12 @@ class Pattern:
     def __post_init__(self) -> None:
         if len(self.links) != len(self.steps) - 1 or not all(self.steps):
             raise TocsinError("a pattern needs an event in each step, and a link between steps")
-        if len(self) > MAX_EVENTS:
+        n_events = len(self)
+        if n_events > MAX_EVENTS:
             raise TocsinError(f"a pattern may have at most {MAX_EVENTS} events")
-        if not all(link == UNTIL or NEXT <= link <= MAX_WITHIN for link in self.links):
+        if not _LINKS.issuperset(self.links):
             raise TocsinError(f"'within' must be from 1 to {MAX_WITHIN}")
-        if len(self) > len(self.steps):
+        if n_events > len(self.steps):
             if any(len(dict(step)) < len(step) for step in self.steps):
                 raise TocsinError("a field has one value in a record, so a step cannot name it twice")
             object.__setattr__(self, "steps", tuple(tuple(sorted(step)) for step in self.steps))

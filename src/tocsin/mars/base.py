@@ -102,9 +102,12 @@ class SplineModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _read_training(self, X: Any, y: Any) -> Array:
         columns = as_columns(X)
-        validate_data(self, columns, y, skip_check_array=True)
-        is_plain = isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf"
-        is_numeric = is_plain and self.categorical_features is None
+        if _is_plain(columns) and y is not None:  # the general check takes a tenth of a small fit
+            self.n_features_in_ = columns.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            validate_data(self, columns, y, skip_check_array=True)
+        is_numeric = _is_plain(columns) and self.categorical_features is None
         self.categorical_ = [] if is_numeric else find_categorical(columns, self.categorical_features)
         table, self.category_names_ = _exact_table(columns, self.categorical_)
         return table
@@ -116,6 +119,10 @@ class SplineModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.category_names_ = {code: name for code, name in self.category_names_.items() if code in used}
 
 
+def _is_plain(columns: Any) -> bool:
+    return isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf"
+
+
 def _without_lone_output(array: Array) -> Array:
     return array[..., 0] if array.shape[-1] == 1 else array
 
@@ -123,7 +130,7 @@ def _without_lone_output(array: Array) -> Array:
 def _exact_table(columns: Any, categorical: Sequence[int]) -> tuple[Array, dict[float, str]]:
     """Do as `encode`, but keep every digit of the numeric columns: a slope on clock times needs them."""
     names: dict[float, str] = {}
-    if isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf":
+    if _is_plain(columns):
         table = columns
     else:
         table, names = encode(columns, categorical)

@@ -63,14 +63,14 @@ class SplineClassifier(ClassifierMixin, SplineModel):  # type: ignore[misc]
 class MARSClassifier(SplineClassifier):
     """Logistic regression on the basis that MARS finds for the classes' flags. See docs/mars.md."""
 
-    alpha: float
+    alpha: float | None
 
     def __init__(
         self,
         *,
         max_terms: int | None = None,
         max_degree: int = 1,
-        alpha: float = 1.0,
+        alpha: float | None = None,
         penalty: float | None = None,
         min_gain: float = 0.001,
         min_span: int | None = None,
@@ -83,7 +83,7 @@ class MARSClassifier(SplineClassifier):
         store_parameters(self, locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        if not 0 < self.alpha < math.inf:
+        if self.alpha is not None and not 0 < self.alpha < math.inf:
             raise ValueError(f"alpha must be a positive number, not {self.alpha!r}")
         table, targets, weights = weighted_rows(*self._read_examples(X, y, sample_weight))
         expansion = fit_mars(

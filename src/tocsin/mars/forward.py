@@ -31,6 +31,7 @@ class Choice(NamedTuple):
     line_gain: float
     axis: int
     cell: int  # the knot's index on the axis; 0 is the line
+    room_to_refine: float = 0.0
     subset: Array | None = None  # bool, for each cell of a categorical axis
 
 
@@ -63,7 +64,7 @@ class Parent:
                 products = totals.products[grid.category_starts[axis] :]
                 gain = best_subset(totals.sums, products, int(starts[axis]), span.n_terms, subset)
                 if gain > best.gain * TIE:
-                    best = Choice(gain, gain, axis, 0, subset)
+                    best = Choice(gain, gain, axis, 0, subset=subset)
         return best
 
 
@@ -77,6 +78,7 @@ class ForwardPass:
         self.axes = find_axes(X, is_categorical, limits)
         self.terms: list[Term] = []
         self.scales: list[float] = []
+        self._flags_under_parents: dict[int, Choice] = {}
         self._features = np.array([axis.feature for axis in self.axes])
         every_row, every_axis = np.arange(len(X), dtype=np.uint32), np.ones(len(self.axes), np.bool_)
         self.parents = [Parent((), 1.0, every_row, span.root_weights, every_axis)]
@@ -94,21 +96,34 @@ class ForwardPass:
             )
             good_enough = max(choice.gain for choice in choices) / TIE
             best = next(index for index, choice in enumerate(choices) if choice.gain >= good_enough)
-            if choices[best].gain <= _ROUNDING * span.total_error:
+            gain = choices[best].gain
+            has_grown = gain > _ROUNDING * span.total_error and self._add(self.parents[best], choices[best])
+            if not (has_grown and gain >= least_gain) and not self._add_lone_flags():
                 break
-            if not self._add(self.parents[best], choices[best]) or choices[best].gain < least_gain:
-                break
+
+    def _add_lone_flags(self) -> bool:
+        """Add by themselves the flags and subsets that were only chosen under a parent, and tell if any were.
+
+        A strong first flag draws every other under itself, and leaves the search no parents to go on from.
+        """
+        flags, self._flags_under_parents = self._flags_under_parents, {}
+        alone = {parent.term[0].feature for parent in self.parents if len(parent.term) == 1}
+        lacking = [choice for choice in flags.values() if self.axes[choice.axis].feature not in alone]
+        return sum(self._add(self.parents[0], choice) for choice in lacking) > 0
 
     def _add(self, parent: Parent, choice: Choice) -> bool:
         """Add the chosen terms to the span, and tell whether it grew."""
         axis = self.axes[choice.axis]
         column = read_column(self.X, axis.feature)
-        if choice.cell and axis.is_thinned:
+        error_left = self.span.error - choice.gain
+        if choice.cell and axis.is_thinned and choice.room_to_refine > self.limits.min_gain * error_left:
             axis, choice = self._refine(parent, axis, choice, column)
         if choice.cell and self._is_line_enough(choice):
             choice = choice._replace(cell=0)
         if parent.term:
             column = column.take(parent.rows)
+            if axis.kind == AMONG or len(axis.knots) == 1:
+                self._flags_under_parents.setdefault(choice.axis, choice)
         n_before = self.span.n_terms
         width = axis.width if axis.kind == LINEAR else 1.0
         for index, factor in enumerate(self._factors(axis, choice)):
@@ -117,7 +132,9 @@ class ForwardPass:
             can_be_parent = len(term) < self.limits.max_degree
             if not (is_new_direction or can_be_parent):
                 continue
-            values = factor.values(column) / width * parent.values
+            values = factor.values(column)
+            values *= 1 / width
+            values *= parent.values
             if is_new_direction and self.span.add(self._on_every_row(parent, values)):
                 self.terms.append(term)
                 self.scales.append(scale)
@@ -154,11 +171,14 @@ class ForwardPass:
             return [Factor(axis.feature, kind, cap=1.0, categories=categories) for kind in (AMONG, NOT_AMONG)]
         if axis.kind == MISSING:
             return [Factor(axis.feature, kind, cap=1.0) for kind in (MISSING, PRESENT)]
-        low, knot = float(axis.knots[0]), float(axis.knots[choice.cell])
+        low, high = sorted((axis.sign * float(axis.knots[0]), axis.sign * axis.high))
         if choice.cell:
-            shapes = [(ABOVE, knot, axis.high - knot), (BELOW, knot, knot - low)]
+            knot = axis.sign * float(axis.knots[choice.cell])
+            shapes = [(ABOVE, knot, high - knot), (BELOW, knot, knot - low)][:: axis.sign]
+        elif len(axis.knots) == 1:  # a flag, whose opposite is as good a parent
+            shapes = [(LINEAR, low, axis.width), (BELOW, high, axis.width)]
         else:
-            shapes = [(LINEAR, low, axis.width), (BELOW, axis.high, axis.width)][: 1 + (len(axis.knots) == 1)]
+            shapes = [(LINEAR, low, axis.width)]
         return [
             Factor(axis.feature, kind, at, axis.fill, cap if self.is_bounded else np.inf)
             for kind, at, cap in shapes

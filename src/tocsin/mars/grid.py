@@ -12,11 +12,14 @@ import numpy as np
 
 from tocsin.core.arrays import Array, read_only
 from tocsin.core.binning import find_categories
-from tocsin.core.compiled import borrowing_kernel
+from tocsin.core.compiled import borrowing_kernel, borrowing_step, kernel
 from tocsin.mars.settings import Limits
 from tocsin.mars.terms import AMONG, LINEAR, MISSING, as_categories, row_blocks
 
-_VALUES_AT_ONCE = 1 << 17
+_VALUES_AT_ONCE = 1 << 16
+_N_BUCKETS = 512
+_LONG_TAIL = 1000
+_SAMPLE = np.sort(np.random.default_rng(0).random(4096))  # places in a column, as shares of its length
 
 
 class Axis(NamedTuple):
@@ -26,6 +29,7 @@ class Axis(NamedTuple):
     high: float
     fill: float = 0.0
     is_thinned: bool = False  # `max_knots` left out knots that `min_span` allows
+    sign: int = 1  # -1 if the axis runs against the feature: `knots` and `high` are then negated values
     categories: Array = np.empty(0, np.float32)
 
     @property
@@ -39,7 +43,7 @@ class Axis(NamedTuple):
             found = np.searchsorted(self.categories[:-1], codes)
             return np.where(self.categories[found] == codes, found + 1, 0)
         is_missing: Array = np.isnan(column)
-        return is_missing if self.kind == MISSING else np.where(is_missing, self.fill, column)
+        return is_missing if self.kind == MISSING else self.sign * np.where(is_missing, self.fill, column)
 
 
 class Grid(NamedTuple):
@@ -56,15 +60,24 @@ class Grid(NamedTuple):
 def find_axes(X: Array, is_categorical: Array, limits: Limits) -> list[Axis]:
     """List the axes along which the rows differ, in the order of their features."""
     axes = []
-    for block in row_blocks(X.shape[1], max(1, _VALUES_AT_ONCE // len(X))):
-        ordered = np.array(X[:, block].T, np.float64, order="C")
-        ordered.sort()
-        for feature, column in enumerate(ordered, block.start):
+    for block in row_blocks(X.shape[1], max(8, _VALUES_AT_ONCE // len(X))):
+        for feature, column in enumerate(np.array(X[:, block].T, np.float64, order="C"), block.start):
             if is_categorical[feature]:
                 axes += _categorical_axes(feature, column)
             else:
-                axes += _numeric_axes(feature, column, limits)
+                axes += _numeric_axes(feature, _in_order(column, limits), limits)
     return axes
+
+
+def _in_order(column: Array, limits: Limits) -> Array:
+    """Sort `column`. If it is long and has few ties, a sample with its ends gives as good knots."""
+    if len(column) > 4 * len(_SAMPLE) > 16 * limits.max_knots * limits.min_span:
+        sample = np.sort(column[(_SAMPLE * len(column)).astype(np.intp)])
+        sample[0], sample[-1] = column.min(), column.max()
+        if np.count_nonzero(sample[1:] > sample[:-1]) > 0.8 * len(sample) and not np.isnan(sample[0]):
+            return sample
+    column.sort()
+    return column
 
 
 def _categorical_axes(feature: int, column: Array) -> list[Axis]:
@@ -82,8 +95,12 @@ def _numeric_axes(feature: int, ordered: Array, limits: Limits) -> list[Axis]:
         axes.append(Axis(feature, MISSING, np.zeros(1), 1.0))
     if ordered[0] < ordered[-1]:
         knots, is_thinned = choose_knots(ordered, limits.min_span, limits.max_knots)
-        median = float(ordered[len(ordered) // 2])
-        axes.append(Axis(feature, LINEAR, knots, float(ordered[-1]), median, is_thinned))
+        median, middle, sign = float(ordered[len(ordered) // 2]), knots[len(knots) // 2], 1
+        # Hinges that all rise into one very long tail differ by less than rounding. Their mirrors do not.
+        if ordered[-1] - middle > _LONG_TAIL * (middle - ordered[0]) > 0:
+            ordered, sign = -ordered[::-1], -1
+            knots, is_thinned = choose_knots(ordered, limits.min_span, limits.max_knots)
+        axes.append(Axis(feature, LINEAR, knots, float(ordered[-1]), median, is_thinned, sign))
     return axes
 
 
@@ -117,8 +134,8 @@ def place_rows(X: Array, axes: Sequence[Axis]) -> Grid:
     shape = len(X), len(axes)
     entries = np.empty(len(X), np.uint32), np.empty(shape, np.uint32), np.empty(shape, np.float32)
     features, fills = [axis.feature for axis in axes], np.array([axis.fill for axis in axes])
-    recoded = [index for index, axis in enumerate(axes) if axis.kind != LINEAR]
-    for block in row_blocks(len(X), max(256, _VALUES_AT_ONCE // len(axes))):
+    recoded = [index for index, axis in enumerate(axes) if axis.kind != LINEAR or axis.sign < 0]
+    for block in row_blocks(len(X), max(1024, _VALUES_AT_ONCE // len(axes))):
         positions = np.ascontiguousarray(X[block].T[features], np.float64)
         for index in recoded:
             positions[index] = axes[index].positions(positions[index])
@@ -149,28 +166,51 @@ def _space_knots(ordered: Array, min_span: int, knots: Array) -> tuple[int, bool
     return n_knots, is_thinned
 
 
-@borrowing_kernel
+@kernel
 def _place(
     positions: Array,
     fills: Array,
     widths: Array,
     starts: Array,
-    knots: Array,
+    all_knots: Array,
     n_entries: Array,
     cells: Array,
     offsets: Array,
 ) -> None:
     n_entries[:] = 0
+    first_cells = np.empty(_N_BUCKETS + 1, np.uint32)
     for axis in range(len(positions)):
-        first, size = np.uint64(starts[axis]), np.uint64(starts[axis + 1] - starts[axis])
+        first, knots = starts[axis], all_knots[starts[axis] : starts[axis + 1]]
+        low, fill, per_width = knots[0], fills[axis], 1 / widths[axis]
+        n_to_search = _index_buckets(knots, per_width, first_cells)
         for row in range(positions.shape[1]):
             value = positions[axis, row]
-            value = value if value == value else fills[axis]
-            cell, n_left = first, size
+            value = value if value == value else fill
+            cell, n_left = np.uint64(first_cells[_bucket(value - low, per_width)]), n_to_search
             while n_left > 1:
                 half = n_left >> np.uint64(1)
                 cell += half * np.uint64(knots[cell + half] <= value)
                 n_left -= half
             entry = n_entries[row]
-            cells[row, entry], offsets[row, entry] = cell, (value - knots[cell]) / widths[axis]
-            n_entries[row] += value > knots[first]
+            cells[row, entry], offsets[row, entry] = first + cell, (value - knots[cell]) * per_width
+            n_entries[row] = entry + np.uint32(value > low)
+
+
+@borrowing_step
+def _bucket(distance: float, per_width: float) -> np.uint64:
+    scaled = distance * per_width * _N_BUCKETS
+    return np.uint64(np.int64(scaled if 0 <= scaled < _N_BUCKETS else _N_BUCKETS))
+
+
+@borrowing_step
+def _index_buckets(knots: Array, per_width: float, first_cells: Array) -> np.uint64:
+    """Note where a search may start for each of equally wide buckets, and give the cells it must cover."""
+    cell, n_to_search = 0, 1
+    for bucket in range(len(first_cells)):
+        first = cell
+        while cell + 1 < len(knots) and _bucket(knots[cell + 1] - knots[0], per_width) <= bucket:
+            cell += 1
+        first_cells[bucket], n_to_search = first, max(n_to_search, cell - first + 1)
+    for bucket in range(len(first_cells)):
+        first_cells[bucket] = min(np.int64(first_cells[bucket]), len(knots) - n_to_search)
+    return np.uint64(n_to_search)

@@ -45,7 +45,8 @@ class PeriodModels:
             gram, with_targets = moments[np.ix_(basis, basis)], moments[basis, len(means) : -1]
             centred = own.copy()
             centred[0] += means[basis] @ own
-            anchored = gram / scales / scales.T + np.diag(_ANCHOR * (basis > 0))
+            anchored = gram / scales / scales.T
+            anchored += np.diag(_ANCHOR * np.maximum(1, anchored.diagonal()) * (basis > 0))
             step = np.linalg.solve(anchored, (with_targets - gram @ centred) / scales) / scales
             step[0] -= means[basis] @ step
             solved.append(np.where(is_seen[basis, None], own + step, np.nan))

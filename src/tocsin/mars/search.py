@@ -159,28 +159,43 @@ def _fold(grid: Grid, totals: Totals, cell_sums: Array, lane: int, column: int, 
 
 
 @borrowing_kernel
-def best_knot(grid: Grid, totals: Totals, room_for_pair: bool) -> tuple[float, float, int, int]:
-    """Give the best fall in squared error on a numeric axis, its line's part in that, the axis and knot."""
-    sums, best = totals.sums, (0.0, 0.0, -1, 0)
+def best_knot(grid: Grid, totals: Totals, room_for_pair: bool) -> tuple[float, float, int, int, float]:
+    """Give the best fall in squared error on a numeric axis, its line's part in that, the axis and the knot.
+
+    Last comes how much less the worse of the knot's neighbours gains: about the most that a finer one adds.
+    """
+    sums, best = totals.sums, (0.0, 0.0, -1, 0, 0.0)
     for axis in range(len(totals.is_open)):
         if not totals.is_open[axis] or grid.category_starts[axis] >= 0:
             continue
-        line = np.uint64(grid.starts[axis])
-        inverse = 1 / sums[_SQUARE, line] if sums[_SQUARE, line] > sums[_FLOOR, line] else 0.0
-        line_gain = 0.0
-        for target in range(_TARGETS, len(sums)):
-            line_gain += sums[target, line] ** 2 * inverse
+        line, stop = np.int64(grid.starts[axis]), np.int64(grid.starts[axis + 1])
+        line_gain = _gain_beyond_line(sums, line, line, 0.0)
         if line_gain > best[0] * TIE:
-            best = line_gain, line_gain, axis, 0
-        shared_gain, inverse = (line_gain, inverse) if room_for_pair else (0.0, 0.0)
-        for cell in range(line + np.uint64(1), np.uint64(grid.starts[axis + 1])):
-            slope = sums[_CROSS, cell] * inverse
-            square, explained = sums[_SQUARE, cell] - slope * sums[_CROSS, cell], 0.0
-            for target in range(_TARGETS, len(sums)):
-                explained += (sums[target, cell] - slope * sums[target, line]) ** 2
-            if square > sums[_FLOOR, cell] and explained > (best[0] * TIE - shared_gain) * square:
-                best = shared_gain + explained / square, line_gain, axis, int(np.int64(cell - line))
+            best = line_gain, line_gain, axis, 0, 0.0
+        is_paired = room_for_pair and sums[_SQUARE, line] > sums[_FLOOR, line]
+        shared, inverse = (line_gain, 1 / sums[_SQUARE, line]) if is_paired else (0.0, 0.0)
+        chosen, gain_to_beat, most = int(line), best[0] * TIE, 0.0
+        for cell in range(line + 1, stop):
+            gain = _gain_beyond_line(sums, line, cell, inverse)
+            if shared + gain > gain_to_beat:
+                chosen, gain_to_beat, most = cell, (shared + gain) * TIE, gain
+        if chosen > line:
+            below = _gain_beyond_line(sums, line, chosen - 1, inverse)
+            above = _gain_beyond_line(sums, line, chosen + 1, inverse) if chosen + 1 < stop else 0.0
+            best = shared + most, line_gain, axis, chosen - int(line), most - min(below, above)
     return best
+
+
+@borrowing_step
+def _gain_beyond_line(sums: Array, line: np.int64, cell: int | np.int64, inverse: float) -> float:
+    """Give a hinge's gain after its line's. `inverse` is 1 over the line's square, or 0 for no line."""
+    at_line, at_cell = np.uint64(line), np.uint64(cell)
+    slope = sums[_CROSS, at_cell] * inverse
+    square = sums[_SQUARE, at_cell] - slope * sums[_CROSS, at_cell]
+    explained = 0.0
+    for target in range(_TARGETS, len(sums)):
+        explained += (sums[target, at_cell] - slope * sums[target, at_line]) ** 2
+    return explained / square if square > sums[_FLOOR, at_cell] else 0.0
 
 
 @kernel

@@ -28,8 +28,10 @@ class Factor(NamedTuple):
             return np.asarray(np.isnan(column) == (self.kind == MISSING), np.float64)
         values: Array = self.knot - column if self.kind == BELOW else column - self.knot
         values[np.isnan(values)] = self.knot - self.fill if self.kind == BELOW else self.fill - self.knot
-        if self.kind != LINEAR or self.cap < np.inf:
+        if self.cap < np.inf:
             values.clip(0.0, self.cap, out=values)
+        elif self.kind != LINEAR:
+            np.maximum(values, 0.0, out=values)
         return values
 
     def words(self, name: str, category_names: Mapping[float, str]) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from tocsin.core.arrays import Array
 from tocsin.core.compiled import borrowing_kernel, borrowing_step
 
+_LINE = 64  # bytes
 _TILE = 512  # points whose coordinates stay in the fastest cache while every detector visits them
 
 
@@ -37,6 +38,13 @@ def as_floats(values: ArrayLike) -> Array:
     return np.require(values, np.float32, ["C", "A", "W"])
 
 
+def empty_lines(n_rows: int, length: int) -> Array:
+    """Give float32 (n_rows, length) that starts on a cache line: a vector across two is slow to load."""
+    buffer = np.empty(n_rows * length + _LINE // 4, np.float32)
+    first = -buffer.ctypes.data % _LINE // 4
+    return buffer[first : first + n_rows * length].reshape(n_rows, length)
+
+
 def distances_to_nearest(points: Array, selves: Array) -> Array:
     """Give float32 (n_points,) distances to the nearest of `selves`, which are points too."""
     return np.negative(Detectors(selves.T, np.zeros(selves.shape[1], np.float32)).depths(points))
@@ -50,7 +58,7 @@ def summed_depths(points: Array, axes: Array, starts: Array, detectors: Detector
     totals = np.zeros(points.shape[1], np.float32)
     axes, starts = np.array(axes, np.int64, order="C"), np.array(starts, np.int64)
     centres, radii = map(as_floats, detectors)
-    scratch = np.empty((2, _TILE), np.float32)
+    scratch = empty_lines(2, _TILE)
     _add_depths(as_floats(points), axes, starts, centres, radii, np.float32(floor), scratch, totals)
     return totals
 
@@ -66,7 +74,7 @@ def depth_table(points: Array, detectors: Detectors) -> Array:
 def nearest(points: Array, selves: Array) -> Array:
     """Give the nearest of `selves` to each point, as points."""
     axes, found = np.arange(len(points)), np.zeros(points.shape[1], np.int32)
-    _find_nearest(as_floats(points), axes, as_floats(selves.T), np.empty((2, _TILE), np.float32), found)
+    _find_nearest(as_floats(points), axes, as_floats(selves.T), empty_lines(2, _TILE), found)
     return selves[:, found]
 
 

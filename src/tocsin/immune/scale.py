@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from tocsin.core.arrays import Array, as_table
 from tocsin.core.compiled import borrowing_kernel, borrowing_step
 from tocsin.core.threads import MIN_ROWS_FOR_THREAD, map_threads, thread_count
+from tocsin.immune.geometry import empty_lines
 
 EXCESS_PER_DOUBLING = 0.25
 FAR = 1.0  # the excess of a value 15 ranges beyond the range, and the least of a change in a constant column
 HIGHEST_THRESHOLD = 0.99 * FAR  # so that such a value is always foreign
 LARGEST = 1e37  # two values can be subtracted in float32; larger ones count as this
 
-_BLOCK = 2000  # rows placed at a time; a power of two would make the columns collide in the cache
+_BLOCK = 2000  # rows placed at a time: whole cache lines, but no power of two, whose columns would collide
 
 
 class Axis(NamedTuple):
@@ -49,7 +50,8 @@ class Scale:
         """Give the rows as points, and their excess: (n_features, n_rows) if `by_feature`, or (1, n_rows)."""
         if table.shape[1] != self.n_features:
             raise ValueError(f"X has {table.shape[1]} features, but the detectors have {self.n_features}")
-        points = np.array(table.T, np.float32, order="C")
+        points = empty_lines(self.n_features, len(table))
+        points[:] = table.T
         excess = np.zeros((self.n_features if by_feature else 1, len(table)), np.float32)
         _place_numbers(points, self.axes, self.code_starts, excess)
         for feature in np.flatnonzero(np.diff(self.code_starts)):

@@ -146,6 +146,7 @@ def mine(
     patterns: str | Sequence[str] = (),
     fields: str | Sequence[str] = (),
     key: str | Sequence[str] | None = None,
+    operators: str | Sequence[str] = (),
     expected: str | None = None,
     top: int = 15,
     min_support: int = 5,
@@ -177,7 +178,13 @@ def mine(
                 return Mined(
                     [mining.count_pattern(one, events.rows, **shared) for one in given], None, events
                 )
-            found = mining.mine(events.rows, top=top, min_support=min_support, **shared)
+            found = mining.mine(
+                events.rows,
+                top=top,
+                min_support=min_support,
+                operators=_several(operators) or events.operators,
+                **shared,
+            )
     return Mined(list(found), found.limit, events)
 
 

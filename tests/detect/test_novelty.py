@@ -7,8 +7,6 @@ from traffic import connections, incident_of
 
 import tocsin
 from tocsin.core.protocols import FLAG_SCORE
-from tocsin.kinds.connections.feature_words import name_feature
-from tocsin.kinds.connections.features import GROUP_VIEW, RECORD_VIEW
 from tocsin.kinds.connections.office import simulate_office
 from tocsin.members.rarity import Rarity
 
@@ -26,7 +24,7 @@ def with_tunnel():
 def test_the_default_detector_reports_what_the_forest_alone_misses(ordinary_day, model, with_tunnel):
     incident = incident_of(tocsin.scan(with_tunnel, model), "10.1.1.24")
     assert (incident.attack_type, incident.priority, incident.records) == ("novel", "review", 4)
-    assert incident.reasons[1].startswith("unlike normal traffic here, above all in ")
+    assert incident.reasons[1].startswith("unlike normal traffic here")
     forest = tocsin.train(ordinary_day, labels=False, method="forest")
     assert not any("203.0.113.9" in incident.targets for incident in tocsin.scan(with_tunnel, forest))
 
@@ -39,8 +37,8 @@ def test_one_class_methods_find_loud_attacks_within_the_budget(ordinary_day, att
     assert result.false_incidents_per_day <= 10
 
 
-def test_every_feature_of_novelty_has_words():
-    assert not [name for name in (*RECORD_VIEW, *GROUP_VIEW) if name_feature(name) == name.replace("_", " ")]
+def test_every_feature_has_words(model):
+    assert not set(model.kind.feature_names) & set(model.kind.feature_words)
 
 
 def readings(seed, n_rows=3000):

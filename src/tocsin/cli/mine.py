@@ -36,6 +36,10 @@ def run(
         list[str] | None,
         Option(metavar="COLUMN", help="Match within this column's values; '' for none. Repeatable."),
     ] = None,
+    operator: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="and, next, before or until: join events by this. Repeatable."),
+    ] = None,
     expected: Annotated[Chance | None, Option(help="The model of chance, without --against.")] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="The most patterns to list.")] = 15,
     min_support: Annotated[
@@ -53,6 +57,7 @@ def run(
         patterns=pattern or (),
         fields=field or (),
         key=None if key is None else list(filter(None, key)),
+        operators=operator or (),
         expected=expected and expected.value,
         top=top,
         min_support=min_support,

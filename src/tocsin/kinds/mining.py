@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND
+from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND, TABLE_KIND
 from tocsin.core.words import listed
 from tocsin.kinds.connections.encoding import encode, service_names
 from tocsin.patterns.deviations import Deviations, deviation_words
@@ -22,6 +22,7 @@ class Events:
     reference: pl.DataFrame | None
     fields: list[str]
     key: list[str]
+    operators: tuple[str, ...]
     words: dict[str | tuple[str, str], str]
 
 
@@ -64,12 +65,17 @@ def as_events(
     )
     coded = [_whole_numbers(deviations.code(frame), fields) for frame in frames]
     words = {pair: phrase for name in numbers for pair, phrase in deviation_words(name, name).items()}
+    # A table without times has no order to find. And in long runs of like records, `until` matches without end.
+    operators = (
+        ("and",) if kind == TABLE_KIND and "ts" not in records and not key else ("and", "next", "before")
+    )
     # Nothing follows on from one file to the next, but for a network's connections.
     return Events(
         coded[0],
         coded[1] if reference is not None else None,
         fields,
         key + ["file"] * (kind != CONNECTION_KIND),
+        operators,
         words,
     )
 

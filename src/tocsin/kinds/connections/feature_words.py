@@ -65,6 +65,20 @@ _PLAIN = {
     "source_gap": "seconds since the source's last connection",
     "pair_gap": "seconds since the last connection between the two hosts",
     "channel_gap": "seconds since the last such connection between the two hosts",
+    "same_service_share": "share of connections to this target in 2 s that went to this service",
+    "service_syn_error_share": "share of unanswered connections on this service in 2 s",
+    "service_rej_error_share": "share of refused connections on this service in 2 s",
+    "service_diff_ip_share": "share of connections on this service in 2 s that went to other targets",
+    "channel_same_answer": "share of answers as large as the one before",
+    **{
+        f"{name}_{window}": f"{words} in {_WINDOWS[window]}"
+        for window in ("1m", "3h")
+        for name, words in {
+            "subnet_share": "share of the source's targets on this service that lie in this subnet",
+            "rows_per_target": "the source's connections for each target on this service",
+            "channel_share": "share of the source's connections on this service that went to this target",
+        }.items()
+    },
     "to_group": "going to a multicast group",
     "protocol": "its protocol",
     "is_reply": "coming from a service's port",
@@ -86,7 +100,7 @@ def name_feature(feature: str) -> str:
     if tally := _TALLY.fullmatch(feature):
         scope, amount, window = tally.groups()
         return f"{_AMOUNTS[amount][0]} {_SCOPES[scope]} in {_WINDOWS[window]}"
-    return _OTHERS[feature][0] if feature in _OTHERS else _PLAIN.get(feature, feature.replace("_", " "))
+    return _OTHERS[feature][0] if feature in _OTHERS else _PLAIN.get(feature, feature)
 
 
 def describe_feature(feature: str, value: float, side: str, norm: float) -> str | None:

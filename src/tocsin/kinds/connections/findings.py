@@ -64,9 +64,11 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         n=pl.len(), low=pl.min("driver_value"), high=pl.max("driver_value")
     )
     answered = own.filter(IS_ANSWERED)
-    bits = [(pl.col("marks") & (1 << bit) > 0).sum() for bit in range(len(yardstick.patterns))]
+    n_marked = {
+        f"n_marked_{bit}": (pl.col("marks") & (1 << bit) > 0).sum() for bit in range(len(yardstick.patterns))
+    }
     for extra in (
-        flagged.group_by("candidate").agg(n_flagged=pl.len(), n_marked=pl.concat_list(*bits, 0).flatten()),
+        flagged.group_by("candidate").agg(n_flagged=pl.len(), **n_marked),
         _commonest(own, "src", "sources"),
         _commonest(own, "dst", "targets"),
         _commonest(own, "service_name", "services"),

@@ -26,7 +26,12 @@ def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     # Known attacks take their rows first, so that what is merely strange around them does not join them.
     is_novel = pl.col("type").eq_missing(NOVEL)
     known = _incident_rows(scored.with_columns(flagged=pl.col("flagged") & ~is_novel))
-    strange = scored.filter(is_novel).join(known.lazy(), on=CHANNEL, how="anti").select("position").collect()
+    strange = (
+        scored.filter(is_novel)
+        .join(known.lazy(), on=["source", "service"], how="anti")
+        .select("position")
+        .collect()
+    )
     rest = scored.filter(~pl.col("position").is_in(known["position"].implode())).with_columns(
         flagged=pl.col("position").is_in(strange.to_series().implode())
     )

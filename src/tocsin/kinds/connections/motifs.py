@@ -17,12 +17,12 @@ from tocsin.patterns.feature_set import PatternFeature, PatternSet
 MAX_PATTERNS = 24
 
 _PHRASES = {
-    "outcome": ("of unknown outcome", "answered", "seen in part", "refused", "unanswered"),
-    "protocol": ("of unknown protocol", "TCP", "UDP", "ICMP", "of another protocol"),
+    "outcome": ("", "answered", "seen in part", "refused", "unanswered"),
+    "protocol": ("", "TCP", "UDP", "ICMP", "of another protocol"),
     "direction": ("between outside hosts", "inbound", "outbound", "internal"),
-    "port": ("to an ordinary port", "to a login port", "to a web port", "to DNS"),
-    "news": ("a repeat", "to a fresh service of a host already called", "to a fresh host"),
-    "pace": ("within 1 s of the source's last", "within a minute of the source's last", "after a pause"),
+    "port": ("", "to a login port", "to a web port", "to DNS"),
+    "news": ("a repeat", "to a fresh port of the same host", "to a fresh host"),
+    "pace": ("within a second", "within a minute", "after a pause"),
 }
 _SIZES = {
     "seconds_deviation": "its length",
@@ -52,8 +52,12 @@ def as_events(rows: pl.DataFrame, columns: Mapping[str, NDArray[Any]]) -> pl.Dat
         "pace": (gap > 1).view(np.int8) + (gap > MINUTE),
     }
     pair = combine(rows["source"].to_numpy(), rows["target"].to_numpy())
-    return rows.select(
+    events = rows.select(
         "source", "target", SERVICE, pair=pair, **{name: code.astype(np.int8) for name, code in codes.items()}
+    )
+    # That a port is no special one, or that an outcome is unknown, is no event.
+    return events.with_columns(
+        pl.when(pl.col(name) > 0).then(name) for name in ("outcome", "protocol", "port")
     )
 
 
@@ -72,6 +76,7 @@ def mine_motifs(events: pl.DataFrame, rows: pl.DataFrame, seed: int) -> PatternS
         seconds=rows["ts"].dt.epoch("s").to_numpy(),
         horizon=HORIZON,
         max_patterns=MAX_PATTERNS,
+        max_length=3,
         seed=seed,
     )
 
@@ -86,6 +91,4 @@ def motif_words(feature: PatternFeature) -> str:
 
 
 def motif_reason(feature: PatternFeature, n_rows: int) -> str:
-    return (
-        f"{n_rows:,} of its rows end a pattern typical of {feature.label}: {feature.pattern.english(_WORDS)}"
-    )
+    return f"{n_rows:,} rows follow a pattern typical of {feature.label}: {feature.pattern.english(_WORDS)}"

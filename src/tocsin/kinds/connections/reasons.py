@@ -58,7 +58,9 @@ def give_reasons(facts: Facts, yardstick: Yardstick) -> list[str]:
     if facts["attack_type"] == NOVEL:
         drivers = (yardstick.feature_names[driver["driver"]] for driver in facts["drivers"])
         names = list(dict.fromkeys(map(name_feature, drivers)))
-        reasons.insert(1, f"unlike normal traffic here, above all in {'; '.join(names)}")
+        reasons.insert(
+            1, "unlike normal traffic here" + ("" if driver else f", above all in {'; '.join(names)}")
+        )
     return [reason for reason in reasons if reason]
 
 
@@ -147,15 +149,14 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
 
 
 def _pattern(facts: Facts, yardstick: Yardstick) -> str | None:
-    """The mined pattern of the incident's own type that most of its rows end, a sequence before a single row."""
+    """The mined sequence, typical of the incident's own type, that most of its rows end."""
     matched = [
-        (bool(feature.pattern.links), n_rows, index)
-        for index, (feature, n_rows) in enumerate(
-            zip(yardstick.patterns, facts["n_marked"] or (), strict=False)
-        )
-        if feature.set == "S1" and feature.label == facts["attack_type"] and 2 * n_rows >= facts["n_flagged"]
+        (n_rows, index)
+        for index, feature in enumerate(yardstick.patterns)
+        if feature.set == "S1" and feature.label == facts["attack_type"] and feature.pattern.links
+        if 2 * (n_rows := facts[f"n_marked_{index}"] or 0) >= max(facts["n_flagged"] or 0, 10)
     ]
-    return motif_reason(yardstick.patterns[max(matched)[2]], max(matched)[1]) if matched else None
+    return motif_reason(yardstick.patterns[max(matched)[1]], max(matched)[0]) if matched else None
 
 
 def _driver(facts: Facts, yardstick: Yardstick) -> str | None:

@@ -1,6 +1,6 @@
 """One pooled model, plain averaging and shrinkage, trained on early days and scored on later ones.
 
-python benchmarks/mars/days.py darpa-development | darpa-test | luflow
+python benchmarks/mars/days.py darpa-development | darpa-test | luflow-hours | luflow-days
 """
 
 import os
@@ -18,7 +18,7 @@ from tocsin.kinds.connections.kind import Connections
 from tocsin.mars.shrunk import fit_shrunk
 
 DATA = Path(os.environ.get("TOCSIN_DATA", Path(__file__).parents[3] / "shared" / "data"))
-Day = tuple[np.ndarray, np.ndarray, np.ndarray]  # features, is_attack, period
+Day = tuple[np.ndarray, np.ndarray, np.ndarray]  # features, is_attack, and the periods of a lone training day
 
 
 def darpa_day(name: str) -> Day:
@@ -41,7 +41,8 @@ def luflow_day(name: str) -> Day:
 STUDIES = {
     "darpa-development": (darpa_day, ["w1_tue", "w1_fri", "w4_tue"], ["w4_wed"]),
     "darpa-test": (darpa_day, ["w1_tue", "w1_fri", "w4_tue", "w4_wed"], ["w5_tue", "w7_mon"]),
-    "luflow": (luflow_day, ["2020.07.08"], ["2020.09.09", "2020.12.16", "2020.12.21"]),
+    "luflow-days": (luflow_day, ["2020.07.08", "2020.09.09", "2020.12.16"], ["2020.12.21"]),
+    "luflow-hours": (luflow_day, ["2020.07.08"], ["2020.09.09", "2020.12.16", "2020.12.21"]),
 }
 
 
@@ -49,7 +50,7 @@ def main(study: str) -> None:
     read, early, late = STUDIES[study]
     days, scored = [read(name) for name in early], [read(name) for name in late]
     X, is_attack = (np.concatenate([day[part] for day in days]) for part in (0, 1))
-    periods = np.concatenate([24 * index + day[2] for index, day in enumerate(days)])
+    periods = np.arange(len(days)).repeat([len(day[0]) for day in days]) if len(days) > 1 else days[0][2]
     print(f"{X.shape[0]} rows, {X.shape[1]} columns, {len(np.unique(periods))} periods\n")
     print("| model | terms | fit, s |", *(f"{name}: AP, Brier |" for name in late))
     print("|" + " --- |" * (3 + len(late)))

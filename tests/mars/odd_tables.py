@@ -6,14 +6,14 @@ import numpy as np
 
 from tocsin.core.compiled import kernel
 from tocsin.mars.fitting import fit_mars
-from tocsin.mars.search import _add_four
+from tocsin.mars.search import _add_eight
 from tocsin.mars.settings import Settings
 from tocsin.mars.shrunk import fit_shrunk
 
 
 @kernel
 def write_past_the_end(table):
-    _add_four(table, len(table), (1.0, 1.0, 1.0, 1.0), 1.0)
+    _add_eight(table, len(table), (1.0, 1.0, 1.0, 1.0), 1.0)
 
 
 def fit_odd_table(random):
@@ -48,7 +48,7 @@ def fit_odd_table(random):
 if __name__ == "__main__":
     warnings.simplefilter("error", RuntimeWarning)
     try:
-        write_past_the_end(np.zeros((1, 4)))
+        write_past_the_end(np.zeros((1, 8)))
     except IndexError:
         print("a stray write is caught")
     for seed in range(300):

@@ -74,7 +74,7 @@ def test_a_saved_model_scores_the_same_without_scikit_learn(shrunk, tmp_path):
     script = (
         "import sys, numpy as np; from tocsin.mars.shrunk import ShrunkModel; saved = np.load(sys.argv[1]);"
         "print((ShrunkModel.from_arrays(saved).probabilities(saved['X']) == saved['expected']).all(),"
-        "'sklearn' in sys.modules, 'scipy.linalg' in sys.modules)"
+        "'sklearn' in sys.modules, 'scipy' in sys.modules)"
     )
     run = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "model.npz"], capture_output=True, text=True

@@ -39,8 +39,8 @@ class Totals(NamedTuple):
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _add_four(typing_context: Any, table: Any, row: Any, four: Any, scale: Any) -> Any:
-    """Do table[row, :4] += scale * four as one vector operation, which numba does not find by itself."""
+def _add_eight(typing_context: Any, table: Any, row: Any, four: Any, scale: Any) -> Any:
+    """Add `four`, then `scale` times them, to a row of eight, as the vector operation that numba misses."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(table)(context, builder, arguments[0])
@@ -48,32 +48,38 @@ def _add_four(typing_context: Any, table: Any, row: Any, four: Any, scale: Any) 
         first = cgutils.get_item_pointer(
             context, builder, table, array, index, boundscheck=context.enable_boundscheck
         )
-        vector = ir.VectorType(ir.DoubleType(), 4)
-        values = scales = ir.Constant(vector, ir.Undefined)
-        for lane in range(4):
-            values = builder.insert_element(
-                values, builder.extract_value(arguments[2], lane), ir.IntType(32)(lane)
-            )
-            scales = builder.insert_element(scales, arguments[3], ir.IntType(32)(lane))
+        vector, lane_type = ir.VectorType(ir.DoubleType(), 8), ir.IntType(32)
+        values, scales = ir.Constant(vector, ir.Undefined), ir.Constant(vector, [1.0] * 8)
+        for lane in range(8):
+            value = builder.extract_value(arguments[2], lane % 4)
+            values = builder.insert_element(values, value, lane_type(lane))
+        for lane in range(4, 8):
+            scales = builder.insert_element(scales, arguments[3], lane_type(lane))
         pointer = builder.bitcast(first, vector.as_pointer())
-        builder.store(
-            builder.fadd(builder.load(pointer, align=8), builder.fmul(values, scales)), pointer, align=8
-        )
+        total = builder.fadd(builder.load(pointer, align=8), builder.fmul(values, scales))
+        builder.store(total, pointer, align=8)
 
     return types.void(table, row, four, types.float64), generate
 
 
 @kernel
+def _rows_of_eight(n_rows: int) -> Array:
+    """Give zeros (n_rows, 8) with each row in one line of the processor's cache."""
+    room = np.zeros(8 * n_rows + 8)
+    skipped = -np.int64(room.ctypes.data) % 64 // 8
+    return room[skipped : skipped + 8 * n_rows].reshape(n_rows, 8)
+
+
+@kernel
 def start_totals(grid: Grid, totals: Totals, end_span: int) -> None:
     """Fill in the candidates' lengths, as for an empty model, and refuse knots too near the parent's ends."""
-    moments = np.zeros((len(grid.gaps), 4))
-    n_beyond_knot = np.zeros(len(grid.gaps), np.uint32)
+    # Columns 0, 1 and 5 sum the square times 1, the offset and its square. 2 and 3 count rows.
+    moments = _rows_of_eight(len(grid.gaps))
     for index in range(len(totals.rows)):
         row, square = totals.rows[index], totals.values[index] ** 2
         for entry in range(grid.n_entries[row]):
             cell, offset = grid.cells[row, entry], np.float64(grid.offsets[row, entry])
-            _add_four(moments, cell, (square, square * offset, square * offset * offset, 1.0), 1.0)
-            n_beyond_knot[cell] += offset > 0
+            _add_eight(moments, cell, (square, square * offset, 1.0, 1.0 * (offset > 0)), offset)
 
     sums = totals.sums
     for axis in range(len(totals.is_open)):
@@ -84,11 +90,11 @@ def start_totals(grid: Grid, totals: Totals, end_span: int) -> None:
                 sums[_SQUARE, cell], sums[_FLOOR, cell] = moments[cell, 0], COLLINEAR * moments[cell, 0]
                 continue
             gap = grid.gaps[cell]
-            square += gap * (2 * moment + gap * mass) + moments[cell, 2]
+            square += gap * (2 * moment + gap * mass) + moments[cell, 5]
             moment += gap * mass + moments[cell, 1]
             mass += moments[cell, 0]
-            n_above = n_later + n_beyond_knot[cell]
-            n_later += moments[cell, 3]
+            n_above = n_later + moments[cell, 3]
+            n_later += moments[cell, 2]
             has_room = n_above >= end_span and len(totals.rows) - n_later >= end_span
             sums[_FLOOR, cell] = COLLINEAR * square if has_room or cell == first else np.inf
             sums[_SQUARE, cell], sums[_CROSS, cell] = square, moment
@@ -105,7 +111,7 @@ def meet_vectors(grid: Grid, totals: Totals, vectors: Array, loadings: Array, st
     `vectors` (n_targets + max_terms, n_rows) holds the targets, then the orthonormal columns. The residuals
     are the sum of the vectors, each times its row of `loadings` (n_targets + max_terms, n_targets).
     """
-    cell_sums = np.empty((2 * len(grid.gaps), 4))
+    cell_sums = _rows_of_eight(len(grid.gaps))
     products = np.empty(len(grid.gaps))
     for first in range(start, stop, 4):
         _sum_cells(grid, totals, vectors, first, stop - 1, cell_sums)
@@ -119,9 +125,9 @@ def meet_vectors(grid: Grid, totals: Totals, vectors: Array, loadings: Array, st
 
 @borrowing_step
 def _sum_cells(grid: Grid, totals: Totals, vectors: Array, first: int, last: int, cell_sums: Array) -> None:
-    """Sum the parent times four vectors over each cell: plain in even rows, times the offset in odd ones."""
+    """Sum the parent times four vectors over each cell: plain, and then times the offset."""
     for row in range(len(cell_sums)):
-        for lane in range(4):
+        for lane in range(8):
             cell_sums[row, lane] = 0.0
     a, b = vectors[first], vectors[min(first + 1, last)]
     c, d = vectors[min(first + 2, last)], vectors[min(first + 3, last)]
@@ -129,9 +135,7 @@ def _sum_cells(grid: Grid, totals: Totals, vectors: Array, first: int, last: int
         row, value = totals.rows[index], totals.values[index]
         four = value * a[row], value * b[row], value * c[row], value * d[row]
         for entry in range(np.uint64(grid.n_entries[row])):
-            place, offset = 2 * np.int64(grid.cells[row, entry]), grid.offsets[row, entry]
-            _add_four(cell_sums, place, four, 1.0)
-            _add_four(cell_sums, place + 1, four, offset)
+            _add_eight(cell_sums, grid.cells[row, entry], four, grid.offsets[row, entry])
 
 
 @borrowing_step
@@ -139,17 +143,17 @@ def _fold(grid: Grid, totals: Totals, cell_sums: Array, lane: int, column: int, 
     """Find one vector's product with each candidate. If it is a column of the model, project it out."""
     for axis in range(len(totals.is_open)):
         first, stop = np.int64(grid.starts[axis]), np.int64(grid.starts[axis + 1])
-        along, gaps, sums = products[first:stop], grid.gaps[first:stop], cell_sums[2 * first : 2 * stop]
+        along, gaps, sums = products[first:stop], grid.gaps[first:stop], cell_sums[first:stop]
         category_start, mass, product = grid.category_starts[axis], 0.0, 0.0
         if category_start >= 0:
             for cell in range(len(along)):
-                along[cell] = sums[2 * cell, lane]
+                along[cell] = sums[cell, lane]
                 if column >= 0:
                     totals.products[category_start + cell, column] = along[cell]
         else:
             for cell in range(len(along) - 1, -1, -1):
-                product += gaps[np.uint64(cell)] * mass + sums[np.uint64(2 * cell + 1), np.uint64(lane)]
-                mass += sums[np.uint64(2 * cell), np.uint64(lane)]
+                product += gaps[np.uint64(cell)] * mass + sums[np.uint64(cell), np.uint64(4 + lane)]
+                mass += sums[np.uint64(cell), np.uint64(lane)]
                 along[np.uint64(cell)] = product
         if column >= 0:
             squares, crosses = totals.sums[_SQUARE][first:stop], totals.sums[_CROSS][first:stop]

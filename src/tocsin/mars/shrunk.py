@@ -10,7 +10,6 @@ from tocsin.core.arrays import Array, as_labels, as_table, as_weights, column_ma
 from tocsin.core.threads import map_threads
 from tocsin.mars.expansion import Expansion
 from tocsin.mars.link import class_probabilities, class_targets
-from tocsin.mars.periods import fit_periods
 from tocsin.mars.settings import Settings
 from tocsin.mars.storage import bounded_expansion_from_arrays, expansion_to_arrays, take
 from tocsin.mars.terms import basis_matrix, row_blocks
@@ -94,6 +93,8 @@ def fit_shrunk(
     n_jobs: int | None = None,
 ) -> ShrunkModel:
     """Fit a basis of at most `max_terms` on each period, shrink its coefficients, and average the models."""
+    from tocsin.mars.periods import fit_periods  # it imports numba, and so SciPy
+
     table = as_table(X)
     if not table.size:
         raise ValueError(f"X needs at least one row and one column, but its shape is {table.shape}")

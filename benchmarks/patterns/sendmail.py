@@ -27,7 +27,10 @@ def main():
     normal, intrusions = load(FOLDER.glob("normal/*.gz")), load(FOLDER.glob("intrusion/*.gz"))
     for finding in mine(intrusions, key=KEY, against=normal, top=10):
         n_normal = count_pattern(finding.pattern, normal, key=KEY).count
-        n_files = count_pattern(finding.pattern, intrusions, key="file", support="keys").support
+        n_files = sum(
+            count_pattern(finding.pattern, trace, key=KEY).count > 0
+            for trace in intrusions.partition_by("file")
+        )
         print(f"| `{finding.pattern}` | {finding.count} | {n_files} | {n_normal} |")
 
     print("\nEach file against the other normal files: findings, and the best one's score and normal count")

@@ -76,9 +76,8 @@ def peers(random):
         if gap >= length:
             theirs, prefixspan = timed(by_prefixspan, table.tolist(), least)
             assert {tuple(pattern): support for support, pattern in theirs} == ours
-        times = (
-            f"{seconds:.3f} | {seq2pat:.3f} | {prefixspan:.3f} | {min(seq2pat, prefixspan) / seconds:.1f}x"
-        )
+        shown = f"{prefixspan:.3f}" if gap >= length else "-"
+        times = f"{seconds:.3f} | {seq2pat:.3f} | {shown} | {min(seq2pat, prefixspan) / seconds:.1f}x"
         print(f"| {name} | {table.size:,} | {len(ours):,} | {times} |", flush=True)
 
 

@@ -153,6 +153,6 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-def test_features_need_neither_scikit_learn_nor_scipy():
+def test_features_load_without_scikit_learn():
     code = "import sys, tocsin.patterns.feature_mining; print({'sklearn', 'scipy.stats'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -75,6 +75,17 @@ def test_noise_yields_nothing(seed):
     assert not mine(noise(seed, n_symbols=2 + 4 * seed))
 
 
+@pytest.mark.parametrize("method", ["exhaustive", "frequent", "best-first"])
+def test_a_very_common_pattern_does_not_bury_a_rarer_one(method):
+    events = noise(0, 20_000, 8)
+    events[:6000] = "z"
+    for start in range(6000, 20_000, 100):
+        events[start : start + 3] = list("abc")
+    found = mine(events, method=method, rank="evidence", max_length=3)
+    assert set(found[0].pattern.events) == set(parse("z").events)
+    assert parse("a next b next c") in [finding.pattern for finding in found.findings[:3]]
+
+
 def test_one_coincidence_does_not_outrank_a_habit():
     events = [*noise(0, 3000, 6), "rare", "odd", *["x", "y", "a"] * 40]
     settings = {"min_support": 1, "max_length": 2}

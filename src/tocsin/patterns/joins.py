@@ -161,11 +161,11 @@ def extend(
         for field in range(first_field, end_field):
             for i in range(n_reached):
                 row = np.uint32(new_rows[i])  # an unsigned index is not tested for wrapping round
-                unit, event = unit_of[row], np.uint32(min(np.uint32(codes[row, field]), n_events))
-                counts[event] += new_ways[i]
-                tallies[event, 0] += 1
-                tallies[event, 1] += tallies[event, 2] != unit
-                tallies[event, 2] = unit
+                unit, cell = unit_of[row], np.minimum(np.uint32(codes[row, field]), np.uint32(n_events))
+                counts[cell] += new_ways[i]
+                tallies[cell, 0] += 1
+                tallies[cell, 1] += tallies[cell, 2] != unit
+                tallies[cell, 2] = unit
 
         n_before = n_listed
         for event in range(n_events):

@@ -72,7 +72,7 @@ class Search:
             self.limit = "work"
         return self.limit == "work"
 
-    def grow(self, chain: Chain, side: int, edge: Edge, support: float, in_order: bool) -> _Judged | None:
+    def grow(self, chain: Chain, side: int, edge: Edge, support: int, in_order: bool) -> _Judged | None:
         """Count the extensions at one end, and keep those that may be findings.
 
         `in_order` joins fields in one order only, so that each pattern is met once, and lists their rows.
@@ -126,7 +126,7 @@ class Search:
     def locate(self, chain: Chain, stride: int = 1) -> Located:
         return self.log.locate(chain, self.leads.get(chain), stride)
 
-    def children(self, chain: Chain, edge: Edge, support: float) -> list[tuple[Chain, Edge, float]]:
+    def children(self, chain: Chain, edge: Edge, support: int) -> list[tuple[Chain, Edge, int]]:
         """Grow to the right, and give every extension that may grow further."""
         judged = self.grow(chain, RIGHT, edge, support, in_order=True)
         if judged is None or chain.size + 1 == self.max_length:
@@ -148,14 +148,14 @@ class Search:
 
 def exhaustive(search: Search) -> None:
     """Grow every pattern that has enough support, depth first."""
-    stack = [(EMPTY, search.log.everywhere, float(search.log.n_rows))]
+    stack = [(EMPTY, search.log.everywhere, search.log.n_rows)]
     while stack and not search.is_spent():
         stack += search.children(*stack.pop())
 
 
 def frequent(search: Search) -> None:
     """Grow level by level, and only a pattern whose suffix grew: the suffix of a frequent one is frequent."""
-    level = [(EMPTY, search.log.everywhere, float(search.log.n_rows))]
+    level = [(EMPTY, search.log.everywhere, search.log.n_rows)]
     while level:
         grew, longer, n_bytes = set(), [], 0
         while level:

@@ -22,9 +22,9 @@ def test_james_stein_worked_by_hand():
 
 def test_shrinking_over_periods_worked_by_hand():
     # Each of the first five coefficients has mean 10 and spread 2, and the period's own is one spread away.
-    own = np.array([12.0, 8, 12, 12, 8, 5, 7])
-    estimates = np.array([own, [10, 10, 10, 10, 10, np.nan, 7], [8, 12, 8, 8, 12, 1, 7]])
-    expected = [11.2, 8.8, 11.2, 11.2, 8.8, 5, 7]  # 1 - 2/5 of the way; too few estimates; no spread
+    own = np.array([12.0, 8, 12, 12, 8, 7])
+    estimates = np.array([own, [10, 10, 10, 10, 10, 7], [8, 12, 8, 8, 12, 7]])
+    expected = [11.2, 8.8, 11.2, 11.2, 8.8, 7]  # 1 - 2/5 of the distance is left; the last has no spread
     np.testing.assert_allclose(shrink(own, estimates, "truncated"), expected)
     np.testing.assert_allclose(shrink(own, estimates, "james-stein")[:2], [10.8, 9.2])
     np.testing.assert_array_equal(shrink(own, estimates, "none"), own)
@@ -97,16 +97,23 @@ def test_a_refit_is_least_squares_on_that_period(monkeypatch):
     np.testing.assert_allclose(models.estimates[2][0][:, 0], expected, atol=1e-4)
 
 
-def test_a_term_that_is_zero_all_period_has_no_estimate_there():
+def test_what_only_one_period_has_seen_survives():
     X, y, groups = days(3)
     X[:, 3] = (groups == 0) & (X[:, 3] > 0)
-    models = fitted(X, y | (X[:, 3] > 0), groups).periods_
-    on_flag = [
-        any(f.feature == 3 and f.knot == 0 for f in models.average.terms[c - 1]) for c in models.bases[0][1:]
-    ]
-    assert any(on_flag)
-    assert np.isnan(models.estimates[1][0][1:][on_flag]).all()
-    assert np.isfinite(models.average.coefficients).all()
+    y = np.where(groups == 0, X[:, 3] > 0, False)
+    scores = fitted(X, y, groups).periods_.average.scores(X)[:, 0]
+    np.testing.assert_allclose(scores, y, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_shrunk_model_is_no_farther_from_its_own_than_the_mean_of_its_refits(seed):
+    X, y, groups = days(4, seed)
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1] * (groups == 0)  # the terms cancel, and only one period can tell how
+    y = (groups == 0) & (y ^ (X[:, 1] > X[:, 0]))
+    models = fitted(X, y, groups).periods_
+    design = np.column_stack([np.ones(len(X)), basis_matrix(models.average.terms, X)])
+    own, mean = design @ models.own[0], design @ np.mean(models.estimates, axis=0)[0]
+    assert 0 < np.linalg.norm(models.average.scores(X) - own) <= np.linalg.norm(mean - own) * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("n_days", [1, 2])

@@ -15,13 +15,14 @@ from tocsin.mars.stein import shrink
 from tocsin.mars.terms import Term, basis_matrix, row_blocks
 
 # What a period cannot tell apart stays at the basis's own coefficients, held by a ridge of this strength.
-_ANCHOR = 1e-3
+_ANCHOR = 0.01
+_FLAT = 1e-10  # a smaller variance, beside one of 1, is rounding
 _LINK_ALPHA = 1.0
 
 
 @dataclass(frozen=True)
 class PeriodModels:
-    """A basis's coefficients are (1 + its n_terms, n_targets), the constant first. NaN is no estimate."""
+    """A basis's coefficients are (1 + its n_terms, n_targets), the constant first."""
 
     average: Expansion  # on every term of any basis
     centres: (
@@ -37,20 +38,33 @@ class PeriodModels:
 
     def solve(self, moments: Array) -> list[Array]:
         """Give the coefficients on each basis from a period's `_moments`."""
-        means = np.append(0.0, self.centres)
-        variances = np.append(0.0, self.average.covariance.diagonal())
-        is_seen, solved = moments[:, -1] > 0, []
+        n_columns, solved = len(moments), []
         for basis, own in zip(self.bases, self.own, strict=True):
-            scales = np.sqrt(np.where(variances[basis] > 0, variances[basis], 1))[:, None]
-            gram, with_targets = moments[np.ix_(basis, basis)], moments[basis, len(means) : -1]
-            centred = own.copy()
-            centred[0] += means[basis] @ own
-            anchored = gram / scales / scales.T
-            anchored += np.diag(_ANCHOR * np.maximum(1, anchored.diagonal()) * (basis > 0))
-            step = np.linalg.solve(anchored, (with_targets - gram @ centred) / scales) / scales
-            step[0] -= means[basis] @ step
-            solved.append(np.where(is_seen[basis, None], own + step, np.nan))
+            centring = np.eye(len(basis))
+            centring[0, 1:] = self.centres[basis[1:] - 1]
+            gram, with_targets = moments[np.ix_(basis, basis)], moments[basis, n_columns:]
+            to_terms = self._orthonormal(basis)
+            directions = centring @ to_terms
+            curvature = directions.T @ gram @ directions
+            curvature += np.eye(len(basis)) * (_ANCHOR + _FLAT * np.abs(curvature).max())
+            step = np.linalg.solve(curvature, directions.T @ (with_targets - gram @ centring @ own))
+            solved.append(own + to_terms @ step)
         return solved
+
+    def _orthonormal(self, basis: Array) -> Array:
+        """Give, as columns of coefficients, functions that span the basis, orthonormal over all periods.
+
+        Stein's rule is for independent estimates. The terms' own coefficients are large and cancel, and
+        moving one further than another ruins the model.
+        """
+        terms = basis[1:] - 1
+        covariance = self.average.covariance[np.ix_(terms, terms)]
+        spreads = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))[:, None]
+        variances, axes = np.linalg.eigh(covariance / spreads / spreads.T)
+        functions = np.eye(len(basis))
+        functions[1:, 1:] = axes / np.sqrt(variances.clip(_FLAT)) @ axes.T / spreads
+        functions[0, 1:] = -self.average.means[terms] @ functions[1:, 1:]
+        return functions
 
     def joined(self, periods: Sequence[Sequence[Array]], shrinkage: str) -> "PeriodModels":
         """Give these models with further periods' coefficients, shrunk and averaged anew."""
@@ -58,15 +72,15 @@ class PeriodModels:
         for period in further:
             if [estimate.shape for estimate in period] != [own.shape for own in self.own]:
                 raise ValueError("a period's coefficients must have been fitted on this model's bases")
-            if any(np.isinf(estimate).any() for estimate in period):
-                raise ValueError("a period's coefficients must be finite, or NaN for no estimate")
+            if not all(np.isfinite(estimate).all() for estimate in period):
+                raise ValueError("a period's coefficients must be finite")
         estimates = self.estimates + further
         total = np.zeros((1 + len(self.average.terms), len(self.average.intercept)))
         for index, (basis, own) in enumerate(zip(self.bases, self.own, strict=True)):
-            by_period = np.array([period[index] for period in estimates])
-            for target in range(own.shape[1]):
-                shrunk = shrink(own[:, target], by_period[:, :, target], shrinkage)
-                total[basis, target] += shrunk / len(self.bases)
+            to_terms = self._orthonormal(basis)
+            deviations = np.linalg.solve(to_terms, np.array([period[index] - own for period in estimates]))
+            moves = [shrink(np.zeros(len(basis)), target.T, shrinkage) for target in deviations.T]
+            total[basis] += (own + to_terms @ np.transpose(moves)) / len(self.bases)
         average = replace(self.average, intercept=total[0], coefficients=total[1:])
         return replace(self, average=average, estimates=estimates)
 
@@ -121,14 +135,11 @@ def fit_periods(
 
 
 def _moments(terms: Sequence[Term], centres: Array, X: Array, targets: Array, weights: Array) -> Array:
-    """Give the mean products of [constant, *centred terms] with themselves and the targets, in one pass.
-
-    A last column is positive for the terms that are not zero throughout.
-    """
-    moments, total_weight = np.zeros((1 + len(terms), 2 + len(terms) + targets.shape[1])), weights.sum()
+    """Give the mean products of [constant, *centred terms] with themselves and the targets, in one pass."""
+    moments, total_weight = np.zeros((1 + len(terms), 1 + len(terms) + targets.shape[1])), weights.sum()
     for block in row_blocks(len(X)):
-        basis, shares = basis_matrix(terms, X[block]), weights[block] / total_weight
-        columns = np.vstack([np.ones(len(basis)), (basis - centres).T, targets[block].T]) * np.sqrt(shares)
-        moments[:, :-1] += (columns @ columns.T)[: len(moments)]
-        moments[:, -1] += np.append(1.0, shares @ np.abs(basis))
+        centred = basis_matrix(terms, X[block]) - centres
+        columns = np.vstack([np.ones(len(centred)), centred.T, targets[block].T])
+        columns *= np.sqrt(weights[block] / total_weight)
+        moments += (columns @ columns.T)[: len(moments)]
     return moments

@@ -5,7 +5,7 @@ import numpy as np
 from tocsin.core.arrays import Array
 
 SHRINKAGES = ("truncated", "james-stein", "none")
-MIN_ESTIMATES = 3  # any two estimates lie equally many of their own spreads from their mean
+MIN_PERIODS = 3  # any two estimates lie equally many of their own spreads from their mean
 
 
 def james_stein(deviations: Array) -> Array:
@@ -33,17 +33,13 @@ def _shrink_largest_least(deviations: Array, n_whole: int) -> Array:
 def shrink(own: Array, estimates: Array, shrinkage: str) -> Array:
     """Move `own` (n_coefficients,) towards the mean of `estimates` (n_periods, n_coefficients).
 
-    NaN is no estimate. A coefficient with too few estimates, or with no spread, stays as it is.
+    Each coefficient is measured in its spread between the periods. With too few of those, nothing moves.
     """
     if shrinkage not in SHRINKAGES:
         raise ValueError(f"shrinkage must be one of {SHRINKAGES}, not {shrinkage!r}")
     shrunk = own.copy()
-    free = np.flatnonzero(np.isfinite(estimates).sum(axis=0) >= MIN_ESTIMATES)
-    if shrinkage == "none" or not len(free):
-        return shrunk
-    spreads = np.nanstd(estimates[:, free], axis=0, ddof=1)
-    free, spreads = free[spreads > 0], spreads[spreads > 0]
-    means = np.nanmean(estimates[:, free], axis=0)
-    rule = truncated_stein if shrinkage == "truncated" else james_stein
-    shrunk[free] = means + spreads * rule((own[free] - means) / spreads)
+    if shrinkage != "none" and len(estimates) >= MIN_PERIODS:
+        means, spreads = estimates.mean(axis=0), estimates.std(axis=0, ddof=1)
+        rule, free = truncated_stein if shrinkage == "truncated" else james_stein, spreads > 0
+        shrunk[free] = means[free] + spreads[free] * rule((own - means)[free] / spreads[free])
     return shrunk

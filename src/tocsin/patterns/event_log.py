@@ -10,7 +10,7 @@ import polars as pl
 from tocsin.core.arrays import Array
 from tocsin.patterns import joins
 from tocsin.patterns.language import AND, UNTIL
-from tocsin.patterns.vocabulary import EMPTY, LEFT, RIGHT, Chain, Vocabulary, column_of
+from tocsin.patterns.vocabulary import EMPTY, LEFT, NO_EVENT, RIGHT, Chain, Vocabulary, column_of
 
 CALL_WORK = 3000  # a call from Python, in cells read
 
@@ -68,10 +68,10 @@ class EventLog:
         if (keys[1:] < keys[:-1]).any():
             order = np.argsort(keys, kind="stable")
             codes, keys = codes[:, order], keys[order]
-        self.codes = np.array(codes.T, order="C")
-        self.key_of = np.append(keys, np.int32(-1))
+        self.codes = np.full((self.n_rows + 1, len(codes) + 1), NO_EVENT, np.int32)
+        self.codes[:-1, :-1], self.codes[:-1, -1] = codes.T, keys
+        self.key_of = keys
         self.key_sizes = np.bincount(keys)
-        self.unit_of = self.key_of if by_keys else np.arange(self.n_rows, dtype=np.int32)
         self.event_counts = np.bincount(codes.ravel() + 1, minlength=len(vocabulary) + 1)[1:]
         self.work = self.n_candidates = 0
         self._scratch = Edge(np.empty(self.n_rows, np.int32), np.empty(self.n_rows))
@@ -90,7 +90,7 @@ class EventLog:
     ) -> Extensions:
         """Count what `moves`, rows of (link, first field, end field), add to one end of `chain`."""
         repeated = self._step(chain.steps[-1] if chain != EMPTY else ())
-        table = (self.codes, self.key_of, self.unit_of)
+        table = (self.codes, self.by_keys)
         found, rows, ways, n_seen, n_cells = joins.extend(
             *table, *edge, side, moves, repeated, min_support, len(self.vocabulary), listing, *self._scratch
         )
@@ -141,9 +141,7 @@ class EventLog:
         self, edge: Edge, side: int, link: int, step: tuple[int, ...], repeated: tuple[int, ...]
     ) -> Edge:
         rows, ways = self._scratch
-        n_reached = joins.reach(
-            self.codes, self.key_of, *edge, side, link, self._step(repeated), -1, rows, ways
-        )
+        n_reached = joins.reach(self.codes, *edge, side, link, self._step(repeated), -1, rows, ways)
         n_kept = joins.keep_holding(self.codes, self._step(step), n_reached, rows, ways)
         self.work += 5 * (n_reached + len(edge.rows)) + CALL_WORK
         return Edge(rows[:n_kept][::side].copy(), ways[:n_kept][::side].copy())

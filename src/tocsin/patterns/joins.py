@@ -1,18 +1,42 @@
 """Kernels that join a pattern's list of rows with one more event.
 
 Rows are ordered by key. `ways[i]` is the number of occurrences that have their growing end on `rows[i]`.
-`codes` is (n_rows, n_fields), and `key_of` has a last entry that belongs to no key, which also serves row -1.
+`codes` is (n_rows + 1, n_fields + 1). Its last column is the key, so that a row is one read from memory. Its
+last row belongs to no key, and also serves as row -1.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from tocsin.core.arrays import Array
 from tocsin.core.compiled import borrowing_kernel, borrowing_step, kernel
 from tocsin.patterns.language import AND, UNTIL
 from tocsin.patterns.vocabulary import RIGHT
 
-_ANY_RUN = -1
+_ANY_RUN = _KEY = -1
+_AHEAD = 12
 _STRIDE = 32
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, table: Any, row: Any) -> Any:
+    """Start loading a row of a table. A large log is mostly outside the cache, and its rows are far apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(table)(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(array.shape, 1))
+        address = builder.bitcast(builder.gep(array.data, [offset]), ir.IntType(8).as_pointer())
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]  # for reading, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *hints]
+        )
+
+    return types.void(table, types.intp), generate
 
 
 @borrowing_step
@@ -27,7 +51,6 @@ def _holds(codes: Array, row: int | np.int64, step: Array) -> bool:
 @borrowing_kernel
 def reach(
     codes: Array,
-    key_of: Array,
     rows: Array,
     ways: Array,
     side: int,
@@ -51,11 +74,12 @@ def reach(
     if link != UNTIL:
         for i in range(n_rows):
             row, amount = np.int64(rows[origin + side * i]), ways[origin + side * i]
-            key = key_of[row]
+            _prefetch(codes, rows[origin + side * min(i + _AHEAD, n_rows - 1)])
+            key = codes[row, _KEY]
             overlap = max(side * (new_rows[n_reached - 1] - row), 0) if n_reached else 0
             n_reached -= overlap
             for gap in range(1, link + 1):
-                if key_of[row + side * gap] != key:
+                if codes[row + side * gap, _KEY] != key:
                     break
                 earlier = new_ways[n_reached]
                 new_rows[n_reached] = row + side * gap
@@ -65,14 +89,15 @@ def reach(
     taken = 0
     while taken < n_rows:  # one sweep for each run, however many rows join it
         row = np.int64(rows[origin + side * taken])
-        key, total = key_of[row], 0.0
+        _prefetch(codes, rows[origin + side * min(taken + _AHEAD, n_rows - 1)])
+        key, total = codes[row, _KEY], 0.0
         while True:
             joining = 0.0
             if taken < n_rows and rows[origin + side * taken] == row:
                 joining = ways[origin + side * taken]
                 taken += 1
             row += side
-            if key_of[row] != key:
+            if codes[row, _KEY] != key:
                 break
             total += joining
             if run_field == _ANY_RUN:
@@ -127,8 +152,7 @@ def mark_common(rows: Array, others: Array, is_common: Array) -> None:
 @kernel
 def extend(
     codes: Array,
-    key_of: Array,
-    unit_of: Array,
+    by_keys: bool,
     rows: Array,
     ways: Array,
     side: int,
@@ -144,9 +168,9 @@ def extend(
 
     Give a row (link, event, count, support, start, stop) for each extension with enough support, and if
     `listing` the rows and ways that start and stop index; then the extensions seen, and the cells read.
-    Support is the number of distinct `unit_of` the new event's rows.
+    Support is the number of the new event's rows, or of their keys.
     """
-    found = np.empty((len(moves) * min(n_events, len(key_of) * codes.shape[1]), 6))
+    found = np.empty((len(moves) * min(n_events, codes.size), 6))
     counts = np.empty(n_events + 1)  # the last entries take the cells without an event
     tallies = np.empty((n_events + 1, 3), np.int64)
     listed_rows, listed_ways = np.empty(0, np.int32), np.empty(0)
@@ -154,14 +178,16 @@ def extend(
     for move in range(len(moves)):
         link, first_field, end_field = moves[move, 0], moves[move, 1], moves[move, 2]
         run_field = first_field if link == UNTIL and side != RIGHT else _ANY_RUN
-        n_reached = reach(codes, key_of, rows, ways, side, link, repeated, run_field, new_rows, new_ways)
+        n_reached = reach(codes, rows, ways, side, link, repeated, run_field, new_rows, new_ways)
         n_cells += n_reached * (end_field - first_field + 2) + n_events
         for event in range(n_events + 1):
             counts[event], tallies[event, 0], tallies[event, 1], tallies[event, 2] = 0.0, 0, 0, -1
         for field in range(first_field, end_field):
             for i in range(n_reached):
+                _prefetch(codes, new_rows[min(i + 4 * _AHEAD, n_reached - 1)])
                 row = np.uint32(new_rows[i])  # an unsigned index is not tested for wrapping round
-                unit, cell = unit_of[row], np.minimum(np.uint32(codes[row, field]), np.uint32(n_events))
+                unit = codes[row, _KEY] if by_keys else new_rows[i]
+                cell = np.minimum(np.uint32(codes[row, field]), np.uint32(n_events))
                 counts[cell] += new_ways[i]
                 tallies[cell, 0] += 1
                 tallies[cell, 1] += tallies[cell, 2] != unit
@@ -186,6 +212,7 @@ def extend(
                 listed_rows[i], listed_ways[i] = old_rows[i], old_ways[i]
             for field in range(first_field, end_field):
                 for i in range(n_reached):
+                    _prefetch(codes, new_rows[min(i + 4 * _AHEAD, n_reached - 1)])
                     event = codes[new_rows[i], field]
                     place = tallies[event, 2]  # at -1 a spare entry takes the row, which saves a branch
                     listed_rows[place], listed_ways[place] = new_rows[i], new_ways[i]

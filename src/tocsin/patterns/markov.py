@@ -76,8 +76,8 @@ class _Markov(Expectation):
 class FittedMarkov(_Markov):
     def __init__(self, log: EventLog) -> None:
         n_states = len(log.vocabulary) + 1
-        states = log.codes[:, 0].astype(np.int64) % n_states
-        is_inside = log.key_of[1:-1] == log.key_of[:-2]
+        states = log.codes[:-1, 0].astype(np.int64) % n_states
+        is_inside = log.key_of[1:] == log.key_of[:-1]
         pairs, counts = np.unique((states[:-1] * n_states + states[1:])[is_inside], return_counts=True)
         sources, targets = np.divmod(pairs, n_states)
         super().__init__(log, sources, targets, counts / np.bincount(sources, counts)[sources])

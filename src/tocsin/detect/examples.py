@@ -24,7 +24,7 @@ _SAMPLED = {
 }
 _ROWS_PER_ROUND = 600_000  # a smaller log is replayed several times, with fewer episodes each time
 _MOST_TAKES = 12
-_MOST_PERIODS = 6
+_FEWEST_PERIODS, _MOST_PERIODS = 3, 6
 _ROWS_FOR_PATTERNS, _EPISODE_ROWS_FOR_PATTERNS = 100_000, 80
 _REAL_ROWS = 120_000
 _ROWS_PER_EPISODE = 40
@@ -107,10 +107,10 @@ def with_patterns(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> K
 
 
 def _period(real: pl.DataFrame) -> pl.Expr:
-    """Days of the log, or runs of days where there are many."""
-    days = (real["ts"] - real["ts"][0]).dt.total_days().unique().sort()
-    place = pl.lit(days).search_sorted((pl.col("ts") - real["ts"][0]).dt.total_days(), side="right") - 1
-    return (place.cast(pl.Int64).clip(0) * min(len(days), _MOST_PERIODS) // len(days)).alias("period")
+    """About a period a day. They hold equally many rows, since a stub of a day makes a wild model."""
+    n_periods = int(np.clip(real["ts"].dt.date().n_unique(), _FEWEST_PERIODS, _MOST_PERIODS))
+    cuts = real["ts"].gather(np.arange(1, n_periods) * len(real) // n_periods)
+    return pl.lit(cuts).search_sorted(pl.col("ts")).cast(pl.Int64).alias("period")
 
 
 def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sample:

@@ -25,6 +25,7 @@ from tocsin.members.rarity import Rarity
 
 _SETS_PER_VIEW = 24
 _SETS_FOR_WHOLE_ROWS = 100
+_SELF_ROWS_IN_A_VIEW = 256  # fewer than usual, since logs are never clean
 _MOST_ROWS = 30_000  # to measure rarity on
 
 
@@ -53,26 +54,39 @@ class ImmuneMember(Member):
             (_SETS_PER_VIEW if examples.views else _SETS_FOR_WHOLE_ROWS) * max(fitting.effort, 0.5)
         )
 
-        def grow(normal: Examples, n_odd: float, columns: NDArray[np.int64], seed: int) -> View:
-            table = _of(normal.features, columns)
-            categorical = np.flatnonzero(np.isin(columns, normal.categorical)).tolist()
-            repertoire = grow_repertoire(
-                table,
-                normal.weights,
-                categorical=categorical,
-                n_sets=n_sets,
-                seed=seed,
-                n_jobs=fitting.n_jobs,
-            )
-            raw = repertoire.foreignness(table, fitting.n_jobs)
-            return View(columns, repertoire, Rarity.fit(raw, normal.groups, n_odd / len(views)))
+        def view_of(columns: NDArray[np.int64], selected: NDArray[np.bool_], seed: int) -> View:
+            def grow(rows: NDArray[np.bool_]) -> Repertoire:
+                normal, _ = own_normal(examples, rows)
+                return grow_repertoire(
+                    _of(normal.features, columns),
+                    normal.weights,
+                    categorical=np.flatnonzero(np.isin(columns, normal.categorical)).tolist(),
+                    n_sets=n_sets,
+                    seed=seed,
+                    n_jobs=fitting.n_jobs,
+                    **({"n_self": _SELF_ROWS_IN_A_VIEW} if examples.views else {}),
+                )
 
-        members = []
-        for index, selected in enumerate(fitting.selections):
-            normal, n_odd = own_normal(examples, selected)
-            seed = fitting.seed * len(fitting.selections) + index
-            members.append(cls([grow(normal, n_odd, columns, seed) for columns in views]))
-        return members
+            # A repertoire knows its own rows too well, so rarity is measured on rows that it has not seen.
+            repertoire, is_odd = grow(selected), examples.groups % 2 == 1
+            trials = (
+                [(grow(half), ~half) for half in (is_odd, ~is_odd)]
+                if selected.all()
+                else [(repertoire, ~selected)]
+            )
+            raw, groups, n_odd = [], [], 0.0
+            for trial, unseen in trials:
+                normal, n_allowed = own_normal(examples, unseen)
+                raw.append(trial.foreignness(_of(normal.features, columns), fitting.n_jobs))
+                groups.append(normal.groups)
+                n_odd += n_allowed / len(views)
+            return View(columns, repertoire, Rarity.fit(np.concatenate(raw), np.concatenate(groups), n_odd))
+
+        first_seed = fitting.seed * len(fitting.selections)
+        return [
+            cls([view_of(columns, selected, seed) for columns in views])
+            for seed, selected in enumerate(fitting.selections, first_seed)
+        ]
 
     def score(self, features: Features, n_jobs: int | None) -> Scores:
         highest: Scores = np.max([view.score(features, n_jobs) for view in self.views], axis=0)

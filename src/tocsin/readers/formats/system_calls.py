@@ -18,7 +18,7 @@ _STRACE_START = (
     r" *(?:\d\d:\d\d:\d\d(?:\.\d+)? |(?<ts>\d{9,}(?:\.\d+)?) |\d+\.\d+ )?(?:\(\+ *[\d.]+\) )?(?:\[[ \w?]+\] )*"
 )
 _STRACE_CALL = _STRACE_START + r"(?:(?<call>[a-z_]\w*)\(|--- (?:stopped by )?(?<signal>SIG\w+))"
-_STRACE_NOTE = _STRACE_START + r"(?:<\.\.\. |\+\+\+ |strace: | ?<unfinished|\) += )"
+_STRACE_NOTE = _STRACE_START + r"(?:<\.\.\. |\+\+\+ |strace: | ?<unfinished|\) += |, )"
 
 
 def _first_lines(head: bytes) -> list[str]:
@@ -68,12 +68,19 @@ def read_strace(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFra
     context.expect_sequences()
     event = pl.coalesce("call", "signal")
     fault = pl.when(_TEXT.str.contains(_STRACE_NOTE)).then(pl.lit("that start no call"))
-    for lines in line_tables(stream):
-        yield lines.with_columns(_TEXT.str.extract_groups(_STRACE_CALL).struct.unnest()).select(
+    calls = pl.concat(
+        lines.with_columns(_TEXT.str.extract_groups(_STRACE_CALL).struct.unnest()).select(
             LINE,
             "ts",
             pl.when(event.is_null()).then(fault.otherwise(pl.lit("not from strace"))).alias(FAULT),
-            # On a terminal, strace names no process while it traces only one.
-            key=pl.coalesce("bracketed", "plain", pl.lit("main")),
+            key=pl.coalesce("bracketed", "plain"),
             event=event,
+            child=_TEXT.str.extract(r"strace: Process (\d+) attached"),
         )
+        for lines in line_tables(stream)
+    )
+    # On a terminal, strace names the first process only while it has children.
+    first = (
+        calls["key"].filter(~calls["key"].is_in(calls["child"].drop_nulls().implode())).drop_nulls().first()
+    )
+    yield calls.drop("child").with_columns(pl.col("key").fill_null(first or "main"))

@@ -48,9 +48,8 @@ if __name__ == "__main__":
         by_file = dict(found.scores.group_by("file").max().select("file", "score").rows())
         print(f"Training and scanning took {time.perf_counter() - start:.0f} s.")
         alerts = np.isin(list(map(str, test)), [incident.file for incident in found])
-        print(
-            f"At the default 1%: {alerts[truth == 1].mean():.1%} detected, {alerts[truth == 0].mean():.1%} false alarms\n"
-        )
+        detected, false = (alerts[truth == side].mean() for side in (1, 0))
+        print(f"At the default 1%: {detected:.1%} detected, {false:.1%} false alarms\n")
         scores = {"Tocsin": [by_file[str(path)] for path in test], **forrest_scores(training, test)}
     rows = []
     for name, score in scores.items():

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import polars as pl
 
-from tocsin.core.defaults import DEMO_FOLDER
+from tocsin.core.defaults import DEMO_FOLDER, MAX_WORK
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
 from tocsin.core.progress import showing_progress, step
@@ -150,6 +150,7 @@ def mine(
     expected: str | None = None,
     top: int = 15,
     min_support: int = 5,
+    max_work: float | None = MAX_WORK,
     progress: bool | None = None,
     **reading: Unpack[Reading],
 ) -> "Mined":
@@ -182,6 +183,7 @@ def mine(
                 events.rows,
                 top=top,
                 min_support=min_support,
+                max_work=max_work,
                 operators=_several(operators) or events.operators,
                 **shared,
             )

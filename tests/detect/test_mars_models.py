@@ -44,4 +44,4 @@ def member():
 def test_the_type_falls_back_to_the_class_and_then_to_unidentified(member):
     explained = member.explain(np.array([[0.8, 0], [4, 0], [0, 1]], np.float32), 1)
     assert explained.types.tolist() == [2, 1, UNIDENTIFIED_TYPE]
-    assert explained.drivers[2] == 1
+    assert explained.drivers[1] == 0

@@ -39,10 +39,7 @@ def test_a_key_with_new_runs_is_an_incident_and_the_rate_holds(trained):
     today = pl.concat([processes(1), intruder()])
     found = tocsin.scan(today, trained, false_alarm_rate=0.05)
     assert (found.incidents[0].sources, found.incidents[0].records) == (["666"], 20)
-    assert (
-        "runs of 3 events unseen in normal keys, such as close > socket > read"
-        in found.incidents[0].reasons[0]
-    )
+    assert "pairs of events unseen in normal keys, such as socket > read" in found.incidents[0].reasons[0]
     assert 3 <= len(found) <= 30
     assert found.scores["row"].to_list() == list(range(len(today)))
     assert found.scores["incident"].tail(20).unique().to_list() == [found.incidents[0].id]
@@ -50,7 +47,7 @@ def test_a_key_with_new_runs_is_an_incident_and_the_rate_holds(trained):
 
 def test_evaluation_counts_keys(trained):
     result = tocsin.evaluate([processes(1, label="normal"), intruder("shell")], trained)
-    assert (result.rows, result.auc, result.recall_by_type) == (301, 1, {"shell": 1})
+    assert (result.rows, result.auc, result.recall_by_type) == (301, pytest.approx(1), {"shell": 1})
 
 
 def test_without_a_model_a_key_does_not_vouch_for_itself():
@@ -70,6 +67,11 @@ def runs(key, length):
     return [tuple(key[start : start + length]) for start in range(max(1, len(key) - length + 1))]
 
 
+def affinity(one, other, length):
+    ours, theirs = runs(one, length), runs(other, length)
+    return sum(np.sqrt(ours.count(run) / len(ours) * theirs.count(run) / len(theirs)) for run in set(ours))
+
+
 def as_frame(lists, first_position):
     return pl.DataFrame({"events": lists, "position": range(first_position, first_position + len(lists))})
 
@@ -80,17 +82,11 @@ def test_features_equal_the_slow_version(normal, others):
     computed = key_features(as_frame(normal + others, 0), habits)
     for position, (key, features) in enumerate(zip(normal + others, computed, strict=True)):
         peers = [peer for index, peer in enumerate(normal) if index != position]
-        held = {
-            n: np.array([sum(run in runs(peer, n) for peer in peers) for run in runs(key, n)])
-            for n in (1, 3, 6)
-        }
-        mixes = [np.sqrt([one.count(event) / len(one) for event in "abc"]) for one in (key, *peers)]
-        expected = [
-            *((held[n] == 0).mean() for n in (3, 6)),
-            max((held[6][start : start + 20] == 0).sum() for start in range(len(held[6]))),
-            *(np.log2((len(normal) + 1) / (held[n] + 1)).mean() for n in (1, 3)),
-            np.sqrt(max(0, 1 - max((mixes[0] @ mix for mix in mixes[1:]), default=0))),
+        unseen = [not any(run in runs(peer, 6) for peer in peers) for run in set(runs(key, 6))]
+        distances = [
+            np.sqrt(max(0, 1 - max((affinity(key, peer, n) for peer in peers), default=0))) for n in (1, 2)
         ]
+        expected = [np.mean(unseen), *distances]
         assert features == pytest.approx(expected, abs=4e-3)
 
 

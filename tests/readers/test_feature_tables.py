@@ -97,5 +97,5 @@ def test_a_stray_table_among_logs_is_passed_over_unless_it_is_named(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN)
     (tmp_path / "b.csv").write_text("ts,src,dst\n1773480600,10.0.0.1,10.0.0.2\n")
     assert tocsin.read(tmp_path)["src"].to_list() == ["10.0.0.1"]
-    with pytest.raises(tocsin.InputError, match="b.csv: it holds connections, but .*a.csv holds tables"):
+    with pytest.raises(tocsin.InputError, match=r"b.csv: it holds connections, but .*a.csv holds tables"):
         tocsin.read([tmp_path / "a.csv", tmp_path / "b.csv"])

@@ -7,6 +7,7 @@ from typer import Option
 
 import tocsin
 from tocsin.cli.options import Paths, reading, sharing
+from tocsin.core.defaults import MAX_WORK
 
 
 class Format(StrEnum):
@@ -45,6 +46,7 @@ def run(
     min_support: Annotated[
         int, Option(min=1, metavar="N", help="The fewest records that a pattern must end at.")
     ] = 5,
+    effort: Annotated[int, Option(min=1, metavar="N", help="Search up to N times as long as usual.")] = 1,
     form: Annotated[Format, Option("--format", help="How to print the patterns.")] = Format.table,
     **options: Any,
 ) -> None:
@@ -60,6 +62,7 @@ def run(
         operators=operator or (),
         expected=expected and expected.value,
         top=top,
+        max_work=effort * MAX_WORK,
         min_support=min_support,
         **options,
     )

@@ -49,7 +49,7 @@ def allowing(
         Option(
             metavar="SHARE",
             parser=_share,
-            help=f"Without days: the share of normal rows or keys to flag.  [default: {FALSE_ALARM_RATE:.0%}]",
+            help=f"The share of normal table rows or keys to flag.  [default: {FALSE_ALARM_RATE:.0%}]",
         ),
     ] = None,
 ) -> dict[str, Any]:

@@ -77,10 +77,11 @@ class Model:
         if days is None:
             needed = ", ".join(f"{threshold(rate):.3f} at {rate:.1%}" for rate in _SHOWN_RATES)
             return [*lines, f"Score to exceed, by false-alarm rate: {needed}"]
+        rehearsed = ", ".join(self.kind.rehearsed_types) if self.member.needs_attacks else "none"
         needed = ", ".join(f"{threshold(budget):.2f} at {budget}" for budget in _SHOWN_BUDGETS)
         return [
             *lines,
-            f"Rehearsed attacks: {', '.join(self.kind.rehearsed_types) if self.member.needs_attacks else 'none'}",
+            f"Rehearsed attacks: {rehearsed}",
             f"Score to exceed, by false incidents a day: {needed}",
             f"Suspect, so not learnt as normal: {counted(len(training.suspects), 'incident')}",
             *(f"  {suspect}" for suspect in training.suspects[:_SHOWN_SUSPECTS]),

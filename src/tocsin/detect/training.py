@@ -101,7 +101,7 @@ def _training_rows(timeline: Timeline, kind: Kind, use_labels: bool) -> pl.DataF
     """Add each row's `group`, the class that it is `taken_for`, and whether that `is_known`."""
     rows = pl.concat(timeline.pieces(kind))
     known = pl.when(pl.lit(use_labels)).then("label")
-    # Most rows are normal. But where some have labels and no rehearsal will check the rest, those stay unknown.
+    # Most rows are normal. But where some have labels and nothing checks the rest, those stay unknown.
     may_presume = pl.lit(bool(kind.rehearsed_types)) | known.is_null().all()
     presumed = pl.when((pl.col("group") >= 0) & may_presume).then(pl.lit(NORMAL))
     return (

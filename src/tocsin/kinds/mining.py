@@ -65,7 +65,7 @@ def as_events(
     )
     coded = [_whole_numbers(deviations.code(frame), fields) for frame in frames]
     words = {pair: phrase for name in numbers for pair, phrase in deviation_words(name, name).items()}
-    # A table without times has no order to find. And in long runs of like records, `until` matches without end.
+    # A table without times has no order to find. In long runs of like records, `until` never ends.
     operators = (
         ("and",) if kind == TABLE_KIND and "ts" not in records and not key else ("and", "next", "before")
     )

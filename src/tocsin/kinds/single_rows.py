@@ -36,7 +36,7 @@ class SingleRows:
 def find_rows(
     scored: pl.LazyFrame, needed: Sequence[str | pl.Expr], tell: Callable[[Mapping[str, Any]], dict[str, Any]]
 ) -> Findings:
-    """`tell` gives an incident's other fields from its SCORED and `needed` columns, among which is its `end`."""
+    """`tell` gives an incident's other fields from its SCORED and `needed` columns, which include `end`."""
     rows = (
         scored.filter("flagged")
         .select(

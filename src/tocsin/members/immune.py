@@ -20,7 +20,7 @@ from tocsin.core.protocols import (
     prefixed,
     under,
 )
-from tocsin.immune.repertoire import Repertoire, grow_repertoire
+from tocsin.immune.repertoire import N_SELF, Repertoire, grow_repertoire
 from tocsin.members.rarity import Rarity
 
 _SETS_PER_VIEW = 24
@@ -64,7 +64,7 @@ class ImmuneMember(Member):
                     n_sets=n_sets,
                     seed=seed,
                     n_jobs=fitting.n_jobs,
-                    **({"n_self": _SELF_ROWS_IN_A_VIEW} if examples.views else {}),
+                    n_self=_SELF_ROWS_IN_A_VIEW if examples.views else N_SELF,
                 )
 
             # A repertoire knows its own rows too well, so rarity is measured on rows that it has not seen.
@@ -131,7 +131,7 @@ def own_normal(examples: Examples, selected: NDArray[np.bool_]) -> tuple[Example
     """A sample of the selected normal rows as they really were, and how many of its groups may be odd."""
     is_normal = examples.types == 0
     choices = (is_normal & examples.is_plain & selected, is_normal & examples.is_plain, is_normal)
-    rows = np.flatnonzero(next(choice for choice in choices if choice.any()))
+    rows = np.flatnonzero(next((choice for choice in choices if choice.any()), selected))
     normal = examples[rows[:: 1 + len(rows) // _MOST_ROWS]]
     n_groups = len(np.unique(normal.groups))
     return normal, examples.odd_share * n_groups

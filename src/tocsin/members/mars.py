@@ -20,6 +20,7 @@ from tocsin.core.protocols import (
     under,
 )
 from tocsin.mars.shrunk import ShrunkModel, fit_shrunk
+from tocsin.members.immune import own_normal
 from tocsin.trees.forest import Forest, grow_forest
 
 _MOST_TERMS = 41
@@ -35,6 +36,7 @@ class MarsMember(Member):
 
     model: ShrunkModel
     namer: Forest  # from the terms' contributions to the type
+    usual: Features  # (n_terms,): what each term adds to a normal row, on average
     classes: NDArray[np.int64]  # for each type, from 0: the rehearsed type that it is a case of, or itself
 
     @classmethod
@@ -71,7 +73,8 @@ class MarsMember(Member):
             for own in np.unique(labelled.types):
                 likeness = votes[labelled.types == own].mean(axis=0)
                 classes[own] = likeness.argmax() if likeness.max() >= _LEAST_CLASS_VOTE else own
-        return cls(model, grow(attacks), classes)
+        normal, _ = own_normal(examples, np.ones(len(examples.types), np.bool_))
+        return cls(model, grow(attacks), _terms(model, normal.features)[:, :-1].mean(axis=0), classes)
 
     def score(self, features: Features, n_jobs: int | None) -> Scores:
         return self.model.probabilities(features, n_jobs)
@@ -85,7 +88,7 @@ class MarsMember(Member):
         cases = votes * ((self.classes == best[:, None]) & (self.classes != types))
         stands_out = cases.max(axis=1) >= np.maximum(_LEAST_TYPE_VOTE, _LEAST_TYPE_LEAD * cases.sum(axis=1))
         named = np.where(stands_out, cases.argmax(axis=1), best) + 1
-        drivers = (terms[:, : self.model.n_terms] @ self.model.term_features).argmax(axis=1)
+        drivers = ((terms[:, :-1] - self.usual) @ self.model.term_features).argmax(axis=1)
         return Explanation(
             np.where(confidences >= _LEAST_CLASS_VOTE, named, UNIDENTIFIED_TYPE),
             confidences.astype(np.float32),
@@ -96,7 +99,7 @@ class MarsMember(Member):
         return f"shrunk MARS models, averaged into {self.model.n_terms} terms"
 
     def details(self, names: Sequence[str], words: Sequence[str]) -> list[str]:
-        is_read = self.model.term_features.any(axis=0)
+        is_read = np.asarray(self.model.term_features.any(axis=0))
         glossary = [
             f"{name}: {meaning}"
             for name, meaning, read in zip(names, words, is_read, strict=True)
@@ -111,7 +114,7 @@ class MarsMember(Member):
         return (
             prefixed("model", self.model.to_arrays())
             | prefixed("namer", self.namer.to_arrays())
-            | {"classes": self.classes}
+            | {"usual": self.usual, "classes": self.classes}
         )
 
     @classmethod
@@ -128,7 +131,7 @@ class MarsMember(Member):
             n_types,
         ):
             raise ValueError("the MARS model does not fit the features and attack types")
-        return cls(model, namer, classes)
+        return cls(model, namer, arrays["usual"].reshape(model.n_terms), classes)
 
 
 def _terms(model: ShrunkModel, features: Features) -> Features:

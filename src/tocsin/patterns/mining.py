@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from typing import Literal
 
+from tocsin.core.defaults import MAX_WORK
 from tocsin.core.errors import TocsinError
 from tocsin.patterns.findings import Finding, Findings, report
 from tocsin.patterns.inputs import (
@@ -43,7 +44,7 @@ def mine(
     rank: Rank | None = None,
     threshold: float | None = None,
     min_to_expand: float = 0.0,
-    max_work: float | None = 2e9,
+    max_work: float | None = MAX_WORK,
     max_memory: float | None = 500e6,
 ) -> Findings:
     """Find the patterns that occur more often than expected, best first.

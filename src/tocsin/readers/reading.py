@@ -52,7 +52,7 @@ def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport
     if options.input_format:
         format_named(options.input_format)
     inputs = find_inputs(sources)
-    # A folder of logs may hold a stray table, so each kind is tried in turn, where the input can be read again.
+    # A folder of logs may hold a stray table, so each kind is tried in turn if the input can be reread.
     if options.kind is None and all(
         not isinstance(found, FoundFile) or Path(found.path).is_file() for found in inputs
     ):

@@ -121,7 +121,8 @@ def sequence_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]
     if wanted.keys() & options.columns.keys():
         if missing := [role for role in wanted if role not in roles]:
             raise InputError(
-                f"no column for {missing[0]}. Its columns are {list_names(names)}. Say which with --column {missing[0]}=NAME."
+                f"no column for {missing[0]}. Its columns are {list_names(names)}. "
+                f"Say which with --column {missing[0]}=NAME."
             )
     elif len(roles) < 2 or not set(keys) <= {*SEQUENCES, *map(name_key, options.ignore)}:
         return {}

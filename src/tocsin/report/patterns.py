@@ -43,9 +43,7 @@ class Mined:
         found = counted(len(self.findings), "pattern") if self.findings else "No unexpected pattern"
         lines = [f"{found} in {counted(len(self.events.rows), 'record')}{within}, set against {yardstick}."]
         if self.limit:
-            lines.append(
-                f"The search reached its limit of {self.limit}, so it may have missed some. Fewer --field help."
-            )
+            lines.append(f"The search reached its limit of {self.limit}, so it may have missed some.")
         return lines
 
     def lines(self) -> list[str]:

@@ -114,4 +114,5 @@ def describe_feature(feature: str, value: float, side: str, norm: float) -> str 
     if show(value) == show(norm):
         return None
     about = "about " if tally else ""  # long windows are estimated from two buckets
-    return f"{name_feature(feature)}: {about}{show(value)}; here rarely {side} than {show(norm).removeprefix('over ')}"
+    usual = show(norm).removeprefix("over ")
+    return f"{name_feature(feature)}: {about}{show(value)}; here rarely {side} than {usual}"

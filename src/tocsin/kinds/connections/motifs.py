@@ -47,7 +47,7 @@ def as_events(rows: pl.DataFrame, columns: Mapping[str, NDArray[Any]]) -> pl.Dat
     codes = {
         **{name: columns[name] for name in ("outcome", "protocol", *_SIZES)},
         "direction": 2 * columns["source_inside"].view(np.int8) + columns["target_inside"],
-        "port": np.select([columns["is_login"], columns["is_web"], columns["is_dns"]], np.int8([1, 2, 3])),
+        "port": np.select([columns["is_login"], columns["is_web"], columns["is_dns"]], [1, 2, 3]),
         "news": (columns["channel_gap"] > HORIZON).view(np.int8) + (columns["pair_gap"] > HORIZON),
         "pace": (gap > 1).view(np.int8) + (gap > MINUTE),
     }

@@ -87,10 +87,8 @@ class Sequences(SingleRows):
 
     def describe(self) -> list[str]:
         arrays = self.habits.arrays
-        return [
-            f"Baseline: {counted(int(arrays['n_keys']), 'key')}, with {counted(len(arrays['runs_1']), 'distinct event')} "
-            f"and {counted(len(arrays['runs_6']), 'run')} of 6"
-        ]
+        events, runs = counted(len(arrays["runs_1"]), "distinct event"), counted(len(arrays["runs_6"]), "run")
+        return [f"Baseline: {counted(int(arrays['n_keys']), 'key')}, with {events} and {runs} of 6"]
 
     def to_state(self) -> tuple[dict[str, Any], Arrays]:
         return {}, self.habits.arrays

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from tocsin.core.keys import Keys, KeyTable, combine, text_key
 from tocsin.core.protocols import Arrays
 
-LENGTHS = (1, 3, 6)
-N_MIX_EVENTS = 255  # the commonest; all others count as one more
+LENGTHS = (1, 2, 6)
+MIX_LENGTHS = (1, 2)
 
 _MOST_RUNS = 2_000_000  # of each length; the commonest are kept
 _MOST_MIXES = 4000
+_MOST_MIX_RUNS = 2000  # a rarer run adds nothing to the likeness of two keys
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,14 @@ class Events:
         is_whole = self.places + 1 >= np.minimum(length, self.sizes[self.owners])
         return np.where(is_whole, combine(self.codes, *earlier), np.uint64(0))
 
-    def mixes(self, vocabulary: KeyTable) -> NDArray[np.float32]:
-        """Square roots of each key's shares of events, so that a dot product gives the Hellinger affinity."""
-        slots = vocabulary.find(self.codes).astype(np.int64)
-        slots[(slots < 0) | (slots >= N_MIX_EVENTS)] = N_MIX_EVENTS
-        width = N_MIX_EVENTS + 1
-        counts = np.bincount(self.owners * width + slots, minlength=len(self.sizes) * width).reshape(
-            -1, width
-        )
-        return np.asarray(np.sqrt(counts / self.sizes[:, None]), np.float32)
+    def mixes(self, length: int, vocabulary: KeyTable) -> NDArray[np.float32]:
+        """Square roots of each key's shares of the commonest runs: a dot product is a Hellinger affinity."""
+        runs, width = self.runs(length), min(vocabulary.size, _MOST_MIX_RUNS)
+        slots = vocabulary.find(runs)
+        is_common = (slots >= 0) & (slots < width)
+        counts = np.bincount((self.owners * width + slots)[is_common], minlength=len(self.sizes) * width)
+        n_runs = np.bincount(self.owners, runs != 0)
+        return np.asarray(np.sqrt(counts.reshape(-1, width) / n_runs[:, None]), np.float32)
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,9 @@ class Habits:
                 f"runs_{length}": counts["run"].to_numpy(),
                 f"holders_{length}": counts["len"].to_numpy(),
             }
-        step = 1 + len(normal) // _MOST_MIXES
-        arrays["mixes"] = Events.of(normal["events"].gather_every(step)).mixes(KeyTable.of(arrays["runs_1"]))
+        some = Events.of(normal["events"].gather_every(1 + len(normal) // _MOST_MIXES))
+        for length in MIX_LENGTHS:
+            arrays[f"mixes_{length}"] = some.mixes(length, KeyTable.of(arrays[f"runs_{length}"]))
         return cls(arrays, normal["position"].to_numpy())
 
     @classmethod
@@ -120,9 +121,9 @@ class Habits:
             counts = (counts - np.isin(positions, self.learnt)[events.owners]).clip(min=0)
         return np.where(runs == 0, np.nan, counts)
 
-    def distances(self, events: Events, positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        """The Hellinger distance from each key's mix of events to the nearest other normal key's."""
-        affinities = events.mixes(self._tables[1]) @ self.arrays["mixes"].T
+    def distances(self, events: Events, positions: NDArray[np.int64], length: int) -> NDArray[np.float32]:
+        """The Hellinger distance from each key's mix of runs to the nearest other normal key's."""
+        affinities = events.mixes(length, self._tables[length]) @ self.arrays[f"mixes_{length}"].T
         if self.learnt is not None:
             affinities[positions[:, None] == self.learnt[:: 1 + len(self.learnt) // _MOST_MIXES]] = 0
         return np.asarray(np.sqrt((1 - affinities.max(axis=1)).round(5).clip(min=0)), np.float32)

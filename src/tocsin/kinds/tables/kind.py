@@ -169,8 +169,9 @@ def _refuse_addresses(table: pl.DataFrame) -> None:
     named = [column.name for column in shares if (column.item() or 0) > 0.3]
     if len(named) >= 2:
         raise InputError(
-            f"the columns {listed(list(map(repr, named[:4])), len(named))} hold addresses. For connections, say "
-            "which is which with --column src=NAME --column dst=NAME --column ts=NAME. For a table, --ignore them."
+            f"the columns {listed(list(map(repr, named[:4])), len(named))} hold addresses. "
+            "For connections, give --column src=NAME --column dst=NAME --column ts=NAME. "
+            "For a table, --ignore them."
         )
 
 

@@ -15,7 +15,8 @@ _PAIR = r"^\s*(?<key>-?\d+)[ \t]+(?<event>\d+)\s*$"
 # What -f, then -t, -tt, -ttt or -r, then -n and -i put before a call.
 _STRACE_START = (
     r"^(?:\[pid +(?<bracketed>\d+)(?:<.*?>)?\] |(?<plain>\d+)(?:<.*?>)? +)?"
-    r" *(?:\d\d:\d\d:\d\d(?:\.\d+)? |(?<ts>\d{9,}(?:\.\d+)?) |\d+\.\d+ )?(?:\(\+ *[\d.]+\) )?(?:\[[ \w?]+\] )*"
+    r" *(?:\d\d:\d\d:\d\d(?:\.\d+)? |(?<ts>\d{9,}(?:\.\d+)?) |\d+\.\d+ )?"
+    r"(?:\(\+ *[\d.]+\) )?(?:\[[ \w?]+\] )*"
 )
 _STRACE_CALL = _STRACE_START + r"(?:(?<call>[a-z_]\w*)\(|--- (?:stopped by )?(?<signal>SIG\w+))"
 _STRACE_NOTE = _STRACE_START + r"(?:<\.\.\. |\+\+\+ |strace: | ?<unfinished|\) += |, )"

@@ -113,7 +113,7 @@ def fit_ydf(train: Table, n_trees: int, threads: int) -> Scorer:
 
 FITS = {
     "Tocsin": fit_tocsin,
-    "Tocsin-fifth": partial(fit_tocsin, max_samples=0.2),
+    "Tocsin-whole": partial(fit_tocsin, max_samples=1.0),
     "LightGBM-31": partial(fit_lightgbm, n_leaves=31),
     "LightGBM-4096": partial(fit_lightgbm, n_leaves=4096),
     "XGBoost-6": partial(fit_xgboost, depth=6),

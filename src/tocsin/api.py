@@ -135,6 +135,8 @@ def evaluate(
     from tocsin.detect.evaluation import evaluate_scan  # it needs scikit-learn, which a scan does not
 
     opened = None if model is None else _opened(model)
+    if opened is not None:
+        options["normal"] = [*opened.training.normal, *_several(options.get("normal", ()))]
     found = scan(sources, opened, **options)
     return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
 

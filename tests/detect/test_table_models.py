@@ -97,7 +97,10 @@ def test_the_rate_is_the_share_of_normal_rows_above_the_threshold():
         ),
         (lambda model: tocsin.train(table(0).filter(label="fraud")), "--normal"),
         (lambda model: tocsin.train(table(0).select("label")), "no column to learn from"),
-        (lambda model: tocsin.train(table(0).select("label", constant=1)), "too few distinct"),
+        (
+            lambda model: tocsin.train(table(0, 2).select(label=pl.Series(["normal", "fraud"]), constant=1)),
+            "too few distinct",
+        ),
     ],
 )
 def test_what_cannot_be_done_is_refused(trained, call, cause):
@@ -110,3 +113,27 @@ def test_nsl_kdd_as_it_comes(real_data):
     result = tocsin.evaluate(rows.tail(20_000), tocsin.train(rows.head(50_000)))
     assert result.class_averaged_accuracy > 0.99
     assert 0.004 < result.false_alarm_rate < 0.015
+
+
+def test_codes_that_look_like_numbers_are_the_same_in_every_file(tmp_path):
+    rows = table(0).with_columns(pl.col("group").replace({"web": "007", "phone": "2.10"}))
+    rows.write_csv(tmp_path / "all.csv")
+    rows.filter(pl.col("group").is_in(["007", "2.10"]), label="normal").write_csv(tmp_path / "codes.csv")
+    assert tocsin.evaluate(tmp_path / "codes.csv", tocsin.train(tmp_path / "all.csv")).false_alarm_rate < 0.02
+
+
+def test_new_values_stand_out_among_few_distinct_rows():
+    rows = pl.DataFrame({"proto": ["tcp", "udp"] * 900, "flag": ["a", "b", "c"] * 600})
+    new = pl.DataFrame({"proto": ["tcp", "icmp"], "flag": ["a", "zz"]})
+    assert tocsin.scan(new, tocsin.train(rows)).scores["alert"].to_list() == [False, True]
+
+
+def test_a_model_remembers_which_label_means_normal():
+    rows = table(0).with_columns(pl.col("label").replace({"normal": "-1"}))
+    assert set(tocsin.evaluate(rows, tocsin.train(rows, normal=["-1"])).recall_by_type) == {"fraud", "misuse"}
+
+
+def test_smote_with_one_attack_and_a_rate_that_so_few_rows_cannot_hold(caplog):
+    rows = pl.concat([table(0).filter(label="normal").head(30), table(0).filter(label="fraud").head(1)])
+    tocsin.scan(rows, tocsin.train(rows, smote=True))
+    assert "cannot hold a false-alarm rate below about 3.2%" in caplog.text

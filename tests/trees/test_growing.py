@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 from trees import slow
 
+from tocsin.trees import bagging
 from tocsin.trees.bagging import draw_bag
 from tocsin.trees.forest import grow_forest, grow_forest_with_oob
 from tocsin.trees.grower import grow_tree
@@ -171,3 +172,20 @@ def test_growing_and_scoring_import_neither_scikit_learn_nor_scipy():
         "print([name for name in set(sys.modules) - before if name.startswith(('sklearn', 'scipy'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_by_default_only_a_large_class_is_thinned(monkeypatch):
+    monkeypatch.setattr(bagging, "MOST_DRAWS", 500)
+    table = bin_table(np.zeros((10_400, 1)), np.repeat([0, 1], [10_000, 400]))
+    weights = draw_bag(table, None, np.random.default_rng(0)).row_weights
+    common, rare = weights[:10_000], weights[10_000:]
+    assert (common[common > 0].min(), common.sum()) == (20, 10_000)
+    assert (rare[rare > 0].min(), rare.sum()) == (1, 400)
+
+
+def test_the_parts_of_a_forest_average_to_the_whole():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=300), rng.integers(6, size=300)])
+    forest = grow_forest(X, (X[:, 0] > X[:, 1] % 2).astype(int), n_trees=6, categorical=[1])
+    parts = [forest.part(start, start + 3).probabilities(X) for start in (0, 3)]
+    np.testing.assert_allclose(np.mean(parts, axis=0), forest.probabilities(X))

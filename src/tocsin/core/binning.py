@@ -42,7 +42,7 @@ def find_edges(column: Array, class_starts: Array) -> Array:
 
 def _class_quantiles(column: Array, class_starts: Array) -> Array:
     """Give equally many values from each class, so that a rare class is resolved as finely as any."""
-    n_each = max(2, _N_PROBES // np.count_nonzero(np.diff(class_starts)))
+    n_each = max(2, _N_PROBES // int(np.count_nonzero(np.diff(class_starts))))
     quantiles = []
     for start, stop in pairwise(class_starts):
         values = column[start:stop]

@@ -47,7 +47,10 @@ class Recipe:
                 )
             plain = replace(self, smote=False)
             return [
-                plain.fit(with_invented(examples[selected], self.seed), effort) for selected in selections
+                plain.fit(with_invented(examples[selected], self.seed), effort)
+                if examples.types[selected].any()
+                else plain.fit_each(examples, [selected], effort)[0]
+                for selected in selections
             ]
 
 

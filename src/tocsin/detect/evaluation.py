@@ -4,6 +4,7 @@ An attack is the rows of one type in one file. An incident is true when more tha
 are attack rows. An attack is found when a true incident holds one of its rows.
 """
 
+import logging
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -64,6 +65,8 @@ def evaluate_scan(scan: Scan, known_types: Collection[str]) -> Evaluation:
     rows = rows.drop_nulls("label").with_columns(is_attack=pl.col("label") != NORMAL)
     if rows.is_empty():
         raise InputError("no row has a label to evaluate against. Name the column with --column label=NAME.")
+    if rows["is_attack"].all():
+        logging.getLogger("tocsin").warning("No label means normal. If one should, name it with --normal.")
     incidents = rows.filter("alert").group_by("incident").agg(is_true=pl.mean("is_attack") > 0.5)
     n_true = int(incidents["is_true"].sum())
     attacks = _attacks(

@@ -30,7 +30,7 @@ _REAL_ROWS = 120_000
 _ROWS_PER_EPISODE = 40
 
 # How much of what is normal may be flagged just for being strange.
-_ODD_GROUPS_PER_DAY, _MOST_ODD_SHARE = 2, 0.02
+_ODD_GROUPS_PER_DAY, _MOST_ODD_SHARE = 4, 0.02
 _ODD_ROW_SHARE = 0.002
 
 # Weights, where one rehearsed episode weighs 1.

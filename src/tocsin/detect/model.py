@@ -30,6 +30,7 @@ class Training:
     end: str | None
     seed: int
     smote: bool
+    normal: Sequence[str]  # further labels that meant normal
     labelled: Mapping[str, int]  # rows of each attack type
     suspects: Sequence[str]  # incidents that were not learnt as normal
 

@@ -139,6 +139,11 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
         )
         return scan_alone(timeline, Choices(model.method, model.training.seed, n_jobs), allowed)
     threshold = model.calibration.threshold(allowed)
+    if not kind.counts_days and 0 < allowed * (n_normal := len(model.calibration.scores)) < 1:
+        log.warning(
+            f"With {counted(n_normal, f'normal {kind.noun}')} to go by, the model cannot hold a false-alarm "
+            f"rate below about {1 / (n_normal + 1):.1%}."
+        )
     judge = judge_with(model.member, model.types, n_jobs, FLAG_SCORE if kind.counts_days else threshold)
     scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge)
     is_listed = pl.col("score") > threshold if kind.counts_days else pl.lit(True)

@@ -26,6 +26,7 @@ class Timeline:
 
     def __init__(self, sources: Sources, options: ReadOptions, kind_named: Callable[[str], Kind]) -> None:
         self.reports: list[FileReport] = []
+        self.options = options
         self._spool = Spool()
         for records in read_chunks(sources, options, self.reports):
             report = self.reports[-1]

@@ -79,7 +79,17 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
 
     first, last = rows.select(pl.min("ts").append(pl.max("ts")).dt.strftime("%Y-%m-%d %H:%M")).to_series()
     n_files = len(timeline.fields_by_file)
-    training = Training(n_files, len(rows), first, last, choices.seed, choices.smote, labelled, suspects)
+    training = Training(
+        n_files,
+        len(rows),
+        first,
+        last,
+        choices.seed,
+        choices.smote,
+        list(timeline.options.normal),
+        labelled,
+        suspects,
+    )
     return Model(held_out.kind.finished(), method, recipe.fit(examples), types, calibration, training)
 
 
@@ -129,6 +139,11 @@ def _attack_counts(rows: pl.DataFrame, kind: Kind) -> dict[str, int]:
 
 def _calibrate(held_out: HeldOut, rows: pl.DataFrame, days: float | None) -> Calibration:
     if days is None:
+        if not rows["is_known"].any():
+            log.warning(
+                "No labels: any attacks among these rows count towards the false-alarm rate. "
+                "If they may be more than 1%, scan with a --false-alarm-rate above their share."
+            )
         normal = held_out.scored.lazy().filter("may_be_false").select(pl.col("score").sort(descending=True))
         return Calibration(normal.collect().to_series().to_numpy().astype(np.float64), None)
     if days < 0.8:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tocsin.core.protocols import FLAG_SCORE, Scores
 
 _HIGHEST_SCORE = 0.8  # what is only strange never outranks what is surely an attack
-_HALF_WAY = 6.0  # so many factors of e in rarity take a score half way from the flag to the highest
+_HALF_WAY = 2.5  # so many factors of e in rarity take a score half way from the flag to the highest
 _N_KNOTS = 64
 _TAIL_RATIO = 8
 

@@ -9,6 +9,7 @@ from tocsin.core.arrays import Array
 from tocsin.core.compiled import borrowing_kernel
 from tocsin.trees.table import BinnedTable
 
+MOST_DRAWS = 100_000  # more rows of one class make a tree larger and slower, but hardly better
 _FEWEST_DRAWS = 100  # a small bag does not thin a class below this
 _DRAWS_AT_ONCE = 1 << 15  # few enough to stay in the cache
 
@@ -22,12 +23,16 @@ def whole_table(table: BinnedTable) -> Bag:
     return Bag(np.arange(len(table.weights), dtype=np.uint32), table.weights)
 
 
-def draw_bag(table: BinnedTable, share: float, random: np.random.Generator) -> Bag:
-    """Draw with replacement from each class apart, so that no bag lacks one, and scale up to its size."""
+def draw_bag(table: BinnedTable, share: float | None, random: np.random.Generator) -> Bag:
+    """Draw with replacement from each class apart, so that no bag lacks one, and scale up to its size.
+
+    Without a `share`, a class gets as many draws as it has rows, up to MOST_DRAWS.
+    """
     row_weights = np.zeros(len(table.weights), np.float32)
     for start, stop in pairwise(table.class_starts.tolist()):
         size = stop - start
-        n_draws = max(min(size, _FEWEST_DRAWS), round(size * share))
+        wanted = min(size, MOST_DRAWS) if share is None else round(size * share)
+        n_draws = max(min(size, _FEWEST_DRAWS), wanted)
         for done in range(0, n_draws, _DRAWS_AT_ONCE):
             n_now = min(_DRAWS_AT_ONCE, n_draws - done)
             noise = random.bit_generator.random_raw((n_now + 1) // 2).view(np.uint32)[:n_now]

@@ -60,7 +60,8 @@ def _grow(
         raise ValueError("max_samples needs bootstrap=True")
     table = bin_table(X, y, sample_weight, n_classes=n_classes, categorical=categorical, n_jobs=n_jobs)
     n_features, n_rows = table.bins.shape
-    limits, share = settings.limits(n_features), as_part("max_samples", max_samples, n_rows) / n_rows
+    limits = settings.limits(n_features)
+    share = None if max_samples is None else as_part("max_samples", max_samples, n_rows) / n_rows
     in_bag = np.zeros((n_trees, (np.size(y) + 7) // 8 if marks_bags else 0), np.uint8)
 
     def grow(tree: int) -> Forest:

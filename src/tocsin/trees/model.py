@@ -1,7 +1,7 @@
 """A fitted forest: flat arrays, and what can be asked of them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -102,6 +102,15 @@ class Forest:
         self._for_each_block(table, explain, n_jobs)
         sums /= self.n_trees
         return float(self.base_rates[class_index]), sums
+
+    def part(self, start: int, stop: int) -> "Forest":
+        """Give the forest of trees start:stop."""
+        if not 0 <= start < stop <= self.n_trees:
+            raise ValueError(f"start and stop must pick at least one of the {self.n_trees} trees")
+        first, last = self.tree_starts[[start, stop]]
+        nodes = {name: getattr(self, name)[first:last] for name in _NODE_ARRAYS if name != "subsets"}
+        nodes["left"] = nodes["left"] - first
+        return replace(self, tree_starts=self.tree_starts[start : stop + 1] - first, **nodes)
 
     def to_arrays(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -103,10 +103,10 @@ class Baseline:
         return users
 
     def deviations(self, services: Keys, sizes: Floats) -> Floats:
-        """Whole standard deviations from the service's mean, from -3 to 3, as the thesis codes them."""
+        """Standard deviations from the service's mean."""
         mean, spread = self.arrays["sizes"].take(self._tables["sized"].find(services), axis=2)
-        coded: Floats = np.clip(np.trunc((sizes - mean) / spread), -3, 3)
-        return coded
+        deviations: Floats = (sizes - mean) / spread
+        return deviations
 
 
 def _service_sizes(rows: pl.DataFrame) -> dict[str, NDArray[Any]]:

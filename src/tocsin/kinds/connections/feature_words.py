@@ -79,6 +79,8 @@ _PLAIN = {
             "channel_share": "share of the source's connections on this service that went to this target",
         }.items()
     },
+    "size_excess": "how far its length or bytes lie above the usual for the service",
+    "channel_size_excess": "how many of its connections in 3 h are far larger than usual for the service",
     "to_group": "going to a multicast group",
     "protocol": "its protocol",
     "is_reply": "coming from a service's port",

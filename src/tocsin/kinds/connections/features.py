@@ -24,7 +24,7 @@ _SORT = (
 )
 RECORD_VIEW = (
     *_SORT,
-    *("to_group", "is_reply", "same_subnet", "outcome", "log_sent_to_received"),
+    *("to_group", "is_reply", "same_subnet", "outcome", "log_sent_to_received", "size_excess"),
     *(f"log_{size}" for size in SIZES),
     *(f"{size}_deviation" for size in SIZES),
 )
@@ -34,7 +34,7 @@ GROUP_VIEW = (
         f"channel_{amount}"
         for amount in ("rows_1m", "rows_3h", "failed_3h", "sent_3h", "sent_to_received_3h")
     ),
-    *(f"channel_{rhythm}" for rhythm in ("regularity", "active_quarters")),
+    *(f"channel_{rhythm}" for rhythm in ("regularity", "active_quarters", "size_excess")),
     *(f"source_service_{amount}" for amount in ("rows_3h", "targets_1m", "targets_3h", "new_targets_3h")),
     "pair_services_1m",  # what else the two hosts did would make every bystander of an attack look novel
 )
@@ -57,14 +57,15 @@ class Context:
         entries = {sort: ledger.enter(keys[sort], clock) for sort, ledger in self.ledgers.items()}
         users = {sort: self.baseline.users(sort, keys[sort], clock.seconds) for sort in REMEMBERED}
         first_seen = {sort: entries[sort].is_new & (users[sort] == 0) for sort in REMEMBERED}
+        own = self._own_fields(rows, keys["service"])
         return {
-            **self._own_fields(rows, keys["service"]),
+            **own,
             **self._two_seconds(rows),
             **{f"known_{sort}": users[sort] > 0 for sort in ("source", "pair", "source_service")},
             **{f"usual_{sort}_users": users[sort] for sort in ("target", "service", "target_service")},
             **{f"{sort}_gap": entries[sort].gap for sort in ("source", "pair")},
             **_activity(rows, entries, first_seen),
-            **_rhythm(rows, entries["channel"]),
+            **_rhythm(rows, entries["channel"], own["size_excess"]),
         }
 
     def _own_fields(self, rows: pl.DataFrame, services: Keys) -> Columns:
@@ -81,7 +82,12 @@ class Context:
             "is_dns": port == DNS_PORT,
             "same_subnet": (rows["source_net"] == rows["target_net"]).to_numpy(),
             **{f"log_{name}": np.floor(size) for name, size in zip(SIZES, sizes, strict=True)},
-            **{f"{name}_deviation": coded for name, coded in zip(SIZES, deviations, strict=True)},
+            # Whole deviations from -3 to 3, as the thesis codes them.
+            **{
+                f"{name}_deviation": np.trunc(size).clip(-3, 3)
+                for name, size in zip(SIZES, deviations, strict=True)
+            },
+            "size_excess": np.rint(2 * (deviations.max(axis=0) - 1).clip(min=0)) / 2,
             "log_sent_to_received": np.rint(sizes[1] - sizes[2]),
         }
 
@@ -163,7 +169,7 @@ def _activity(rows: pl.DataFrame, entries: dict[str, Entries], first_seen: Colum
     return columns
 
 
-def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
+def _rhythm(rows: pl.DataFrame, channel: Entries, size_excess: Floats) -> Columns:
     """How evenly the channel's connections are spaced, how long it keeps going, and how alike they are."""
     gap = channel.gap
     gap_before = channel.previous("gap", gap)
@@ -173,6 +179,7 @@ def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
     sums = channel.sums(
         HOURS,
         timed=is_timed,
+        excess=size_excess**2,
         steady=is_timed * (gap > 0) * (1 - change),
         minutes=channel.age(MINUTE) > 0,
         quarters=channel.age(QUARTER) > 0,
@@ -181,6 +188,7 @@ def _rhythm(rows: pl.DataFrame, channel: Entries) -> Columns:
     )
     return {
         "channel_gap": gap,
+        "channel_size_excess": sums["excess"],
         "channel_regularity": _share(sums["steady"], sums["timed"] + 1),
         "channel_active_minutes": sums["minutes"],
         "channel_active_quarters": sums["quarters"],

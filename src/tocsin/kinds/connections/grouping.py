@@ -19,6 +19,7 @@ _LEAD_ROWS = 20  # how far before its first flagged row a burst looks, at its ow
 _LEAST_FAN = 4
 _LEAST_GANG = 3
 _STRONG = 0.7
+_MOSTLY = 0.6
 
 
 def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:

@@ -99,12 +99,10 @@ class Habits:
         shapes = [(arrays[f"runs_{length}"].shape, arrays[f"holders_{length}"].shape) for length in LENGTHS]
         if any(len(runs) != 1 or runs != holders for runs, holders in shapes):
             raise ValueError("the baseline's arrays do not match")
-        if (
-            arrays["mixes"].shape[1:] != (N_MIX_EVENTS + 1,)
-            or not len(arrays["mixes"])
-            or int(arrays["n_keys"]) < 1
-        ):
-            raise ValueError("the baseline's mixes do not match")
+        for length in MIX_LENGTHS:
+            mixes = arrays[f"mixes_{length}"]
+            if not mixes.size or mixes.shape[1:] != (min(len(arrays[f"runs_{length}"]), _MOST_MIX_RUNS),):
+                raise ValueError("the baseline's mixes do not match")
         return cls(arrays)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Tables as a kind of record."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -18,13 +19,14 @@ from tocsin.kinds.norms import check_norms, find_norms
 from tocsin.kinds.single_rows import SingleRows, find_rows
 from tocsin.kinds.tables.reasons import category_reason, number_reason
 from tocsin.readers.roles import plain_name
-from tocsin.readers.values.text import as_strings
+from tocsin.readers.values.text import as_strings, map_distinct
 
 PREFIX = "value:"  # keeps a table's own columns apart from the pipeline's
 
 _N_CODES = 1 << 24  # whole numbers that float32 holds exactly
 _COMMONEST_VALUES = 255
 _ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){5,7}|[0-9a-fA-F:]*::[0-9a-fA-F:]*)$"
+_COPIES_TOGETHER = 10
 _N_PERIODS = 30
 _LISTED_COLUMNS = 8
 
@@ -72,7 +74,7 @@ class Tables(SingleRows):
 
     def _as_learnt(self, column: pl.Series, name: str) -> pl.Series:
         if name in self.shares or (name not in self.fields and column.dtype == pl.String):
-            return as_strings(column).str.to_lowercase()
+            return _spelt_alike(as_strings(column))
         if column.dtype == pl.String:
             example = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()[0]
             raise InputError(f"the model takes column {column.name!r} for numbers, but it holds {example!r}")
@@ -89,7 +91,7 @@ class Tables(SingleRows):
 
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
         # A column that is text in one file and numbers in another has been joined as text.
-        return encoded.with_columns(pl.col(pl.String).exclude("label").str.replace(r"^(-?\d+)\.0$", "${1}"))
+        return encoded.with_columns(map(_spelt_alike, encoded.select(pl.col(pl.String).exclude("label"))))
 
     def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
         def shares(column: pl.Series) -> dict[str, float]:
@@ -124,7 +126,12 @@ class Tables(SingleRows):
                 encoded
             )
         bits = np.nan_to_num(self.context()(encoded)).T.view(np.uint32)
-        return (combine(*(column.astype(np.uint64) for column in bits)) % np.uint64(1 << 32)).astype(np.int64)
+        keys = pl.Series("key", combine(*(column.astype(np.uint64) for column in bits)))
+        # But a row that is very common is rightly known to every fold.
+        batch = keys.to_frame().select(
+            pl.int_range(pl.len(), dtype=pl.UInt64).over("key") // _COPIES_TOGETHER
+        )
+        return (combine(keys.to_numpy(), batch.to_series().to_numpy()) % np.uint64(1 << 32)).astype(np.int64)
 
     def with_norms(self, features: Features, weights: NDArray[np.float64]) -> Self:
         return replace(self, norms=find_norms(features, weights))
@@ -161,6 +168,17 @@ class Tables(SingleRows):
         fields = frozenset(settings["fields"])
         shares = {name: dict(values) for name, values in settings["shares"].items()}
         return cls(fields, shares, check_norms(arrays.get("norms"), len(fields)))
+
+
+def _spelt_alike(text: pl.Series) -> pl.Series:
+    """In a file without other text beside it, the code 007 is read as the number 7."""
+
+    def plain(value: str) -> str:
+        with suppress(ValueError):
+            return f"{float({'true': '1', 'false': '0'}.get(value.lower(), value)):.15g}"
+        return value.lower()
+
+    return map_distinct(text, plain)
 
 
 def _refuse_addresses(table: pl.DataFrame) -> None:

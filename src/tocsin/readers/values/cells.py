@@ -25,7 +25,7 @@ def parse_cells(column: pl.Series, between_semicolons: bool) -> pl.Series:
     distinct, counts = text.drop_nulls().rename("text").value_counts()
     values = distinct.str.normalize("NFKC").str.strip_chars()
     values = values.set(values.is_in(BLANK_CELLS), None)
-    plain = _without_ornament(values)
+    plain = _without_ornament(values).str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
     plain, is_ambiguous = _between_semicolons(plain) if between_semicolons else _between_commas(plain)
     numbers = parse_decimals(plain).fill_nan(None)
     n_set, n_numeric = (

@@ -60,10 +60,16 @@ def _present(values: Array) -> Array:
 
 
 def _ranges(table: Array) -> tuple[Array, Array]:
-    """Give each column's least and greatest value: NaN if it has none."""
+    """Give each column's least and greatest finite value: NaN if it has none."""
     if 0 in table.shape:
         raise ValueError(f"X needs at least one row and one column, but its shape is {table.shape}")
-    lows, highs = np.clip([np.fmin.reduce(table), np.fmax.reduce(table)], -LARGEST, LARGEST)
+    lows, highs = np.fmin.reduce(table), np.fmax.reduce(table)
+    for column in np.flatnonzero(
+        np.isinf(lows) | np.isinf(highs)
+    ):  # or one infinity would make every value self
+        if len(finite := table[np.isfinite(table[:, column]), column]):
+            lows[column], highs[column] = finite.min(), finite.max()
+    lows, highs = np.clip([lows, highs], -LARGEST, LARGEST)
     return lows.astype(np.float64), highs.astype(np.float64)
 
 

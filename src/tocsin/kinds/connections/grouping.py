@@ -26,15 +26,12 @@ def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     """Incidents' rows, with `incident`, `fan`, `spreads` and `is_answer`. `time` is in microseconds."""
     # Known attacks take their rows first, so that what is merely strange around them does not join them.
     is_novel = pl.col("type").eq_missing(NOVEL)
-    known = _incident_rows(scored.with_columns(flagged=pl.col("flagged") & ~is_novel))
-    strange = (
-        scored.filter(is_novel)
-        .join(known.lazy(), on=["source", "service"], how="anti")
-        .select("position")
-        .collect()
-    )
+    is_mostly_novel = is_novel.mean().over("source", "service") >= _MOSTLY
+    strange = scored.filter("flagged").filter(is_mostly_novel).select("position").collect().to_series()
+    is_strange = pl.col("position").is_in(strange.implode())
+    known = _incident_rows(scored.with_columns(flagged=pl.col("flagged") & ~is_novel & ~is_strange))
     rest = scored.filter(~pl.col("position").is_in(known["position"].implode())).with_columns(
-        flagged=pl.col("position").is_in(strange.to_series().implode())
+        flagged=is_strange, type=pl.lit(NOVEL)
     )
     novel = _incident_rows(rest).with_columns(pl.col("incident") + len(known))
     return pl.concat([known, novel])

@@ -16,7 +16,10 @@ _SHAPES = {
     "sweep": (_targets >= 10) & (_per_channel < 20),
     "worm": _targets >= 10,
     "flood": (pl.col("peak_rows") >= 20) & (_n >= pl.when("is_tcp").then(100).otherwise(30)),
-    "password_guessing": (_n >= 8) & (_per_channel >= 3) & (pl.col("n_logins") >= _n / 2),
+    "password_guessing": (_n >= 8)
+    & (_per_channel >= 3)
+    & (pl.col("n_logins") >= _n / 2)
+    & (pl.col("sent") + pl.col("received") < 100_000 * _n),
     "beacon": (_per_channel >= 8) & (_seconds >= 120) & (pl.col("gap") >= 1).fill_null(False),
     "upload": (pl.col("sent") >= 1e6) & (pl.col("sent") > 2 * pl.col("received")),
 }

@@ -81,6 +81,8 @@ _PLAIN = {
     },
     "size_excess": "how far its length or bytes lie above the usual for the service",
     "channel_size_excess": "how many of its connections in 3 h are far larger than usual for the service",
+    "firsts": "how many of its hosts, service and their pairings are new",
+    "source_service_firsts": "how much this source has done in 3 h with a service new to it",
     "to_group": "going to a multicast group",
     "protocol": "its protocol",
     "is_reply": "coming from a service's port",

@@ -20,7 +20,7 @@ _WEB_PORTS = (80, 443, 8080, 8443)
 # Novelty is looked for in a record itself, and in its group: what its source has done with that service.
 _SORT = (
     *("source_inside", "target_inside", "protocol", "port_range", "is_login", "is_web", "is_dns"),
-    *("known_pair", "known_source_service", "usual_service_users", "usual_target_service_users"),
+    *("known_pair", "known_source_service", "usual_service_users", "usual_target_service_users", "firsts"),
 )
 RECORD_VIEW = (
     *_SORT,
@@ -36,6 +36,7 @@ GROUP_VIEW = (
     ),
     *(f"channel_{rhythm}" for rhythm in ("regularity", "active_quarters", "size_excess")),
     *(f"source_service_{amount}" for amount in ("rows_3h", "targets_1m", "targets_3h", "new_targets_3h")),
+    "source_service_firsts",
     "pair_services_1m",  # what else the two hosts did would make every bystander of an attack look novel
 )
 
@@ -64,6 +65,7 @@ class Context:
             **{f"known_{sort}": users[sort] > 0 for sort in ("source", "pair", "source_service")},
             **{f"usual_{sort}_users": users[sort] for sort in ("target", "service", "target_service")},
             **{f"{sort}_gap": entries[sort].gap for sort in ("source", "pair")},
+            **_firsts(entries["source_service"], users),
             **_activity(rows, entries, first_seen),
             **_rhythm(rows, entries["channel"], own["size_excess"]),
         }
@@ -117,6 +119,12 @@ class Context:
             "service_rej_error_share": _share(service[2], service[0]),
             "service_diff_ip_share": _share(service[0] - both, service[0]),
         }
+
+
+def _firsts(source_service: Entries, users: Columns) -> Columns:
+    """In how many ways a source's use of a service is new to the baseline, now and summed over hours."""
+    firsts = sum((count == 0).view(np.int8) for count in users.values()) * (users["source_service"] == 0)
+    return {"firsts": firsts, "source_service_firsts": source_service.sums(HOURS, firsts=firsts)["firsts"]}
 
 
 def _activity(rows: pl.DataFrame, entries: dict[str, Entries], first_seen: Columns) -> Columns:

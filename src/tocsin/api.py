@@ -15,7 +15,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
 from tocsin.core.progress import showing_progress, step
 from tocsin.core.protocols import Kind
-from tocsin.core.schema import ORIGIN
+from tocsin.core.schema import ORIGIN, SEQUENCE_KIND
 from tocsin.core.threads import thread_count
 from tocsin.detect.calibration import Allowance
 from tocsin.detect.model import Model, load_model
@@ -25,7 +25,7 @@ from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, train_model
 from tocsin.kinds import kind_class
 from tocsin.members import check_method
-from tocsin.readers import ReadOptions, Sources, read_all, read_chunks
+from tocsin.readers import FileReport, ReadOptions, Sources, read_all, read_chunks
 from tocsin.report.outputs import check_output
 from tocsin.report.tables import table_suffix, write_table
 
@@ -65,7 +65,7 @@ _NOT_FOR_READERS = Options.__optional_keys__ - Reading.__optional_keys__
 def read(sources: Sources, *, progress: bool | None = None, **reading: Unpack[Reading]) -> pl.DataFrame:
     """Read files, folders, globs or DataFrames as records, in input order."""
     with showing_progress(progress):
-        return read_all(sources, ReadOptions(**reading, kind=None))[0].drop(ORIGIN.names())
+        return pl.concat(_records(sources, reading), how="diagonal_relaxed")
 
 
 def convert(
@@ -76,8 +76,7 @@ def convert(
     check_output(output, sources)
     table_suffix(output)
     with showing_progress(progress):
-        chunks = read_chunks(sources, ReadOptions(**reading, kind=None), [])
-        return write_table((chunk.drop(ORIGIN.names()) for chunk in chunks), output)
+        return write_table(_records(sources, reading), output)
 
 
 def train(
@@ -157,7 +156,7 @@ def mine(
     **reading: Unpack[Reading],
 ) -> "Mined":
     """Find unexpected temporal patterns in records of any kind, or count the given `patterns`."""
-    from tocsin.kinds.mining import as_events
+    from tocsin.kinds.mining import as_events, check_patterns
     from tocsin.patterns import mining, parsing
     from tocsin.report.patterns import Mined
 
@@ -170,8 +169,9 @@ def mine(
         events = as_events(
             kind, records, normal, _several(fields) or list(used), None if key is None else _several(key)
         )
+        check_patterns(given, events)
         shared: dict[str, Any] = {
-            "fields": events.fields,
+            "fields": events.fields[:1] if expected == "markov" and not (fields or given) else events.fields,
             "key": events.key,
             "against": events.reference,
             "expected": expected,
@@ -213,6 +213,20 @@ def demo(
     found = scan(today, model, n_jobs=n_jobs, progress=progress)
     write_incidents(found.incidents, folder / "demo-incidents.jsonl")
     return found
+
+
+def _records(sources: Sources, reading: Reading) -> Iterator[pl.DataFrame]:
+    """The records without their origin. A key that an earlier file has too gets its file's number."""
+    reports: list[FileReport] = []
+    keys: set[str] = set()
+    for chunk in read_chunks(sources, ReadOptions(**reading, kind=None), reports):
+        if reports[-1].kind == SEQUENCE_KIND:
+            own = set(chunk["key"].unique())
+            chunk = chunk.with_columns(
+                pl.col("key").replace({key: f"{key} (file {len(reports)})" for key in own & keys})
+            )
+            keys |= own
+        yield chunk.drop(ORIGIN.names())
 
 
 def _several(names: str | Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ from traffic import connections
 
 import tocsin
 from tocsin import cli
+from tocsin.patterns import count_pattern, mine
 
 
 def calls(seed, planted=()):
@@ -48,6 +49,10 @@ def test_a_written_pattern_is_counted_within_each_source():
 def test_a_bad_pattern_or_column_is_named(capsys, tmp_path):
     calls(0).write_csv(tmp_path / "calls.csv")
     assert "character" in printed(capsys, tmp_path / "calls.csv", "--pattern", "a next next", status=2).err
+    assert printed(capsys, tmp_path / "calls.csv", "--pattern", "a next", status=2).err.endswith(
+        "\n  a next\n        ^\n"
+    )
+    assert "No record has event=z" in printed(capsys, tmp_path / "calls.csv", "--pattern", "z").err
     assert "no column 'size'" in printed(capsys, tmp_path / "calls.csv", "--field", "size", status=2).err
 
 
@@ -56,6 +61,14 @@ def test_a_table_is_mined_row_by_row_with_numbers_as_deviations():
     colour = rng.choice(["red", "green", "blue"], 3000, p=[0.03, 0.5, 0.47])
     table = pl.DataFrame({"colour": colour, "size": rng.normal(size=3000) + 30 * (colour == "red")})
     assert tocsin.mine(table).to_dicts()[0]["english"] == "colour is red and size is extremely high"
+    with pytest.raises(tocsin.InputError, match="standard deviations"):
+        tocsin.mine(table, patterns="size=30")
+
+
+def test_whole_numbers_are_the_same_events_as_floats():
+    ports = pl.DataFrame({"port": [80, 22, 443] * 40})
+    assert not mine(ports.cast(pl.Float64), against=ports)
+    assert count_pattern("port=80", ports.cast(pl.Float64)).count == 40
 
 
 def test_incidents_quote_the_patterns_that_the_model_mined(model, found):

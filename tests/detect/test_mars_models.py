@@ -26,6 +26,12 @@ def test_a_table_names_its_types():
     assert {(a.attack_type, a.reported_as) for a in result.attacks} == {("hot", "hot"), ("loud", "loud")}
 
 
+def test_the_equation_names_categories():
+    proto = np.resize(["tcp", "udp", "sctp", "tcp", "tcp"], 600)
+    table = pl.DataFrame({"proto": proto, "label": np.where(proto == "sctp", "odd", "normal")})
+    assert "sctp" in tocsin.show(tocsin.train(table, method="mars"))
+
+
 @pytest.fixture(scope="module")
 def member():
     """Type 1 is rehearsed, and type 2 is a labelled case of it. Types 3 to 6 cannot be told apart."""

@@ -94,3 +94,14 @@ def test_sendmail_intrusions(real_data):
     folder = real_data / "syscalls/sendmail"
     found = tocsin.scan(folder / "intrusion", tocsin.train(folder / "normal"))
     assert len({incident.file for incident in found}) == 10
+
+
+def test_too_few_keys_are_refused_and_like_keys_are_no_incident():
+    with pytest.raises(tocsin.InputError, match="3 keys, and it takes 10"):
+        tocsin.train(processes(0, 3))
+    assert not tocsin.scan(pl.DataFrame({"key": np.arange(100) // 2, "event": ["open", "close"] * 50}))
+
+
+def test_events_under_other_names_get_a_warning(trained, caplog):
+    tocsin.scan(processes(1).with_columns(pl.col("event").str.len_chars()), trained)
+    assert "--event-names" in caplog.text

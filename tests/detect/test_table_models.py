@@ -98,8 +98,8 @@ def test_the_rate_is_the_share_of_normal_rows_above_the_threshold():
         (lambda model: tocsin.train(table(0).filter(label="fraud")), "--normal"),
         (lambda model: tocsin.train(table(0).select("label")), "no column to learn from"),
         (
-            lambda model: tocsin.train(table(0, 2).select(label=pl.Series(["normal", "fraud"]), constant=1)),
-            "too few distinct",
+            lambda model: tocsin.train(table(0).head(5)),
+            "too few to tell",
         ),
     ],
 )

@@ -113,3 +113,20 @@ def test_a_folder_of_traces_may_hold_notes_and_tables(tmp_path):
     (tmp_path / "about.csv").write_text("name,size\na,1\nb,2\n")
     (tmp_path / "one.txt").write_text("6 6 63")
     assert len(tocsin.read(tmp_path)) == 3
+
+
+def test_files_keep_their_keys_apart_in_one_table(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(
+            "close(3) = 0\n > /usr/lib/libc.so.6(close+0x10) [0xf8a10]\n" + " > frame\n" * 5
+        )
+    assert tocsin.read(tmp_path)["key"].to_list() == ["main", "main (file 2)"]
+
+
+def test_an_absolute_target_is_its_path(read):
+    assert read(request("10:00:00", "GET http://example.org/a HTTP/1.1"))["event"].to_list() == ["/a"]
+
+
+def test_a_spreadsheets_day_numbers_as_times(read):
+    records = read("key,event,ts\n1,open,46000.5\n1,close,46000.75\n", time_format="excel")
+    assert records["ts"].dt.hour().to_list() == [12, 18]

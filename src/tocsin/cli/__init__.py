@@ -69,7 +69,9 @@ def run(arguments: list[str] | None) -> None:
         finally:
             sys.stdout.flush()
     except (TocsinError, OSError) as error:  # such as a full disk
-        log.error(f"tocsin: {error}")
+        message = f"tocsin: {error}"
+        for line in message.split("\n") if message.endswith(" ^") else [message]:  # a caret points at a place
+            log.error(line)
         sys.exit(2)
     finally:
         log.removeHandler(notes)

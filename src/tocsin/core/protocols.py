@@ -78,7 +78,7 @@ class Member(Protocol):
 
     def describe(self) -> str: ...
 
-    def details(self, names: Sequence[str], words: Sequence[str]) -> list[str]:
+    def details(self, kind: "Kind") -> list[str]:
         """The model itself in lines, if people can read it."""
         return []
 
@@ -118,6 +118,10 @@ class Kind(Protocol):
     def feature_words(self) -> Sequence[str]: ...
 
     @property
+    def category_names(self) -> Mapping[float, str]:
+        """The text behind the codes of categorical features."""
+
+    @property
     def marked(self) -> Sequence[int]:
         """At most 32 features that are flags, and that `find` wants to see."""
 
@@ -149,8 +153,8 @@ class Kind(Protocol):
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
         """Blank the evidence outside `fields`. Rows pass through this before the methods below."""
 
-    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
-        """Note what is usual. Without `baseline`, no particular host or key is remembered."""
+    def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
+        """Note what is usual. Without `baseline`, no host is remembered. `others` only lend names."""
 
     def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
         """Add temporal patterns to the features, from rows in order with `label`, `weight` and `period`."""

@@ -59,7 +59,7 @@ class Model:
         write_model_file(path, header, arrays | {"calibration": self.calibration.scores})
 
     def describe(self) -> list[str]:
-        return [*self._overview(), *self.member.details(self.kind.feature_names, self.kind.feature_words)]
+        return [*self._overview(), *self.member.details(self.kind)]
 
     def _overview(self) -> list[str]:
         training, days, threshold = self.training, self.calibration.days, self.calibration.threshold

@@ -157,7 +157,10 @@ def scan_alone(timeline: Timeline, choices: Choices, allowed: float) -> Scan:
             pl.col("score") > LEAST_SCORE
         )
     else:
-        is_listed = pl.col("candidate") < math.ceil(allowed * timeline.n_rows)
+        least = held_out.scored.lazy().select(pl.min("score")).collect().item()
+        is_listed = (pl.col("candidate") < math.ceil(allowed * timeline.n_rows)) & (
+            pl.col("score") > least + 1e-5
+        )
     return _report(timeline, held_out.scored, held_out.findings, is_listed, allowed, None)
 
 

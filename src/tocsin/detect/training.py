@@ -10,7 +10,7 @@ import polars as pl
 from tocsin.core.errors import InputError
 from tocsin.core.protocols import FLAG_SCORE, Kind
 from tocsin.core.schema import NORMAL
-from tocsin.core.words import lasting, listed
+from tocsin.core.words import counted, lasting, listed
 from tocsin.detect.calibration import Calibration
 from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
 from tocsin.detect.examples import IS_NORMAL, labelled_examples, take_sample, with_patterns
@@ -22,6 +22,7 @@ from tocsin.members import MEMBERS, without_attacks
 log = logging.getLogger("tocsin")
 
 MAX_ATTACK_TYPES = 200
+_FEWEST_NORMAL = 10
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def learn_from_itself(timeline: Timeline, choices: Choices) -> HeldOut:
             kind.learn(rows.filter(IS_NORMAL), baseline=False), rows, np.random.default_rng(choices.seed)
         )
         return first_look(kind, rows, recipe, timeline.days)
+    _check_enough(rows, kind)
     kind = kind.learn(rows, baseline=False)
     return hold_out(kind, rows, labelled_examples(kind, rows, ()), recipe, above=0)
 
@@ -66,7 +68,9 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
             "no ordinary traffic is left to learn from: every row is suspect or an outside scanner's. "
             "`tocsin scan` shows what is there."
         )
-    kind = kind.learn(rows.filter(IS_NORMAL), baseline=True)
+    if not kind.counts_days:
+        _check_enough(rows, kind)
+    kind = kind.learn(rows.filter(IS_NORMAL), baseline=True, others=rows.filter(~IS_NORMAL))
     if kind.rehearsed_types:
         rng = np.random.default_rng(choices.seed)
         kind = with_patterns(kind, rows, rng)
@@ -91,6 +95,13 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
         suspects,
     )
     return Model(held_out.kind.finished(), method, recipe.fit(examples), types, calibration, training)
+
+
+def _check_enough(rows: pl.DataFrame, kind: Kind) -> None:
+    if (n_normal := len(rows.filter(IS_NORMAL))) < _FEWEST_NORMAL:
+        raise InputError(
+            f"too few to tell what is normal: {counted(n_normal, kind.noun)}, and it takes {_FEWEST_NORMAL}"
+        )
 
 
 def _method(choices: Choices, kind: Kind, has_attacks: bool) -> str:

@@ -1,5 +1,6 @@
 """Each kind's records as the events that `tocsin mine` searches."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND, TABLE_KIN
 from tocsin.core.words import listed
 from tocsin.kinds.connections.encoding import encode, service_names
 from tocsin.patterns.deviations import Deviations, deviation_words
+from tocsin.patterns.language import Pattern
+from tocsin.patterns.vocabulary import as_texts
 
 _FEW_VALUES = 12  # a column of numbers with no more is mined as it is
 _OUTCOMES = {1: "answered", 2: "partial", 3: "refused", 4: "unanswered"}
@@ -63,7 +66,7 @@ def as_events(
     deviations = Deviations.fit(
         normal, numbers, "port" if kind == CONNECTION_KIND else None, np.ones(len(normal))
     )
-    coded = [_whole_numbers(deviations.code(frame), fields) for frame in frames]
+    coded = [deviations.code(frame) for frame in frames]
     words = {pair: phrase for name in numbers for pair, phrase in deviation_words(name, name).items()}
     # A table without times has no order to find. In long runs of like records, `until` never ends.
     operators = (
@@ -94,7 +97,16 @@ def _with_words(records: pl.DataFrame) -> pl.DataFrame:
     return records.hstack(encoded.select(outcome, port=service_names()))
 
 
-def _whole_numbers(frame: pl.DataFrame, fields: Sequence[str]) -> pl.DataFrame:
-    """A table's 1.0 is written 1 in a pattern."""
-    floats = [name for name in fields if frame[name].dtype.is_float()]
-    return frame.with_columns(pl.col(name).cast(pl.String).str.strip_suffix(".0") for name in floats)
+def check_patterns(patterns: Sequence[Pattern], events: Events) -> None:
+    """Say where a written value cannot be what the user meant."""
+    for field, value in dict.fromkeys(event for pattern in patterns for event in pattern.events):
+        if (field, "0") in events.words and (field, value) not in events.words:
+            raise InputError(
+                f"{field}={value}: {field} has many values, so it is counted in standard deviations, from -3 to 3"
+            )
+        values = as_texts(events.rows[field]).drop_nulls() if field in events.rows else None
+        if values is not None and value not in values:
+            commonest = values.rename("value").value_counts().sort("count", "value", descending=True)["value"]
+            logging.getLogger("tocsin").warning(
+                f"No record has {field}={value}. Its values are {listed(commonest.head(4).to_list(), len(commonest)) or 'all missing'}."
+            )

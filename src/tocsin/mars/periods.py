@@ -100,7 +100,10 @@ def fit_periods(
     shrink(np.empty(0), np.empty((0, 0)), shrinkage)  # a bad name fails before the work
     if periods.shape != (len(X),):
         raise ValueError(f"there must be a period for each of the {len(X)} rows, not {periods.shape}")
-    periods = np.unique(periods[weights > 0], return_inverse=True)[1]
+    try:
+        periods = np.unique(periods[weights > 0], return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError("the periods must be of one type, and none may be missing") from error
     X, targets, weights = weighted_rows(X, targets, weights / weights.max())
     parts = np.split(np.argsort(periods, kind="stable"), np.cumsum(np.bincount(periods))[:-1])
     # A period of one class has nothing to choose a basis by. If all are such, one basis serves them together.

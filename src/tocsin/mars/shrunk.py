@@ -54,11 +54,13 @@ class ShrunkModel:
         basis *= self.log_odds.coefficients[:, 0]
         return basis
 
-    def describe(self, feature_names: Sequence[str]) -> list[str]:
+    def describe(
+        self, feature_names: Sequence[str], category_names: Mapping[float, str] | None = None
+    ) -> list[str]:
         """Give the equation: the constant, then a line for each term, the most important first."""
         pairs = zip(feature_names, self.is_logged, strict=True)
         names = [f"log1p({name})" if is_logged else name for name, is_logged in pairs]
-        return self.log_odds.equation(0, "log odds of attack", names, {})
+        return self.log_odds.equation(0, "log odds of attack", names, category_names or {})
 
     def to_arrays(self) -> dict[str, Array]:
         return expansion_to_arrays(self.log_odds) | {"is_logged": self.is_logged}

@@ -1,6 +1,5 @@
 """Shrunk MARS models as a member. The attack's type is read from the terms that drove the score."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -14,6 +13,7 @@ from tocsin.core.protocols import (
     Explanation,
     Features,
     Fitting,
+    Kind,
     Member,
     Scores,
     prefixed,
@@ -98,7 +98,8 @@ class MarsMember(Member):
     def describe(self) -> str:
         return f"shrunk MARS models, averaged into {self.model.n_terms} terms"
 
-    def details(self, names: Sequence[str], words: Sequence[str]) -> list[str]:
+    def details(self, kind: Kind) -> list[str]:
+        names, words = kind.feature_names, kind.feature_words
         is_read = np.asarray(self.model.term_features.any(axis=0))
         glossary = [
             f"{name}: {meaning}"
@@ -106,7 +107,7 @@ class MarsMember(Member):
             if read and name != meaning
         ]
         return [
-            *self.model.describe(names),
+            *self.model.describe(names, kind.category_names),
             *(["where", *(f"  {line}" for line in glossary)] if glossary else []),
         ]
 

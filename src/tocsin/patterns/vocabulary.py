@@ -56,11 +56,18 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     return column
 
 
+def as_texts(column: pl.Series) -> pl.Series:
+    """Values as patterns spell them. pandas holds whole numbers as floats once one is missing."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
 def events_in(frame: pl.DataFrame, fields: Sequence[str]) -> list[Event]:
     return [
         Event(field, value)
         for field in fields
-        for value in column_of(frame, field).unique().drop_nulls().cast(pl.String)
+        for value in as_texts(column_of(frame, field).unique()).drop_nulls()
     ]
 
 
@@ -97,7 +104,7 @@ class Vocabulary:
                 whole = column.cast(pl.Int64, strict=False).fill_null(below).to_numpy()
                 np.take(table, whole - below, mode="clip", out=row)
             else:
-                texts = column.cast(pl.String)
+                texts = as_texts(column)
                 row[:] = texts.replace_strict(self._values[field], default=NO_EVENT, return_dtype=pl.Int32)
         return codes
 

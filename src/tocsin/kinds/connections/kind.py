@@ -48,6 +48,7 @@ class Connections:
     noun: ClassVar[str] = "record"
     more_is_odder: ClassVar[bool] = False
     counts_days: ClassVar[bool] = True
+    category_names: ClassVar[Mapping[float, str]] = {}
     categorical: ClassVar[Sequence[int]] = ()
 
     local: tuple[Network, ...] = ()
@@ -109,7 +110,7 @@ class Connections:
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
         return encoding.keep_fields(encoded, self.fields)
 
-    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
+    def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
         return replace(self, baseline=Baseline.learn(normal, baseline, HORIZON))
 
     def finished(self) -> Self:

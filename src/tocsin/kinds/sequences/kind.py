@@ -1,5 +1,6 @@
 """Sequences as a kind of record. The pipeline's row is a whole key."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -13,7 +14,7 @@ from tocsin.core.protocols import Arrays, Features
 from tocsin.core.schema import NORMAL, SEQUENCE_KIND
 from tocsin.core.words import counted
 from tocsin.kinds.sequences.features import WORDS, give_reasons, key_features
-from tocsin.kinds.sequences.runs import Habits
+from tocsin.kinds.sequences.runs import Events, Habits
 from tocsin.kinds.single_rows import SingleRows, find_rows
 
 
@@ -24,6 +25,7 @@ class Sequences(SingleRows):
     fields: ClassVar[frozenset[str]] = frozenset()
     feature_names: ClassVar[Sequence[str]] = tuple(WORDS)
     feature_words: ClassVar[Sequence[str]] = tuple(WORDS.values())
+    category_names: ClassVar[Mapping[float, str]] = {}
     categorical: ClassVar[Sequence[int]] = ()
     more_is_odder: ClassVar[bool] = True
 
@@ -58,14 +60,26 @@ class Sequences(SingleRows):
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
         return encoded
 
-    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
+    def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
         return replace(self, learnt=Habits.learn(normal))
 
     def finished(self) -> Self:
         return replace(self, learnt=Habits(self.habits.arrays))
 
     def context(self) -> Callable[[pl.DataFrame], Features]:
-        return lambda keys: key_features(keys, self.habits)
+        def features(keys: pl.DataFrame) -> Features:
+            events = Events.of(keys["events"])
+            if (
+                self.habits.learnt is None
+                and self.habits.holders(events, np.empty(0, np.int64), 1).mean() == 0
+            ):
+                logging.getLogger("tocsin").warning(
+                    "The model knows none of these events. Was it trained on this format, "
+                    "and with the same --event-names?"
+                )
+            return key_features(keys, self.habits)
+
+        return features
 
     def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
         return np.arange(len(encoded))

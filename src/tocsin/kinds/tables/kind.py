@@ -51,6 +51,10 @@ class Tables(SingleRows):
         return self.feature_names
 
     @property
+    def category_names(self) -> Mapping[float, str]:
+        return {_code(value): value for values in self.shares.values() for value in values}
+
+    @property
     def categorical(self) -> Sequence[int]:
         return [index for index, name in enumerate(self.feature_names) if name in self.shares]
 
@@ -93,7 +97,7 @@ class Tables(SingleRows):
         # A column that is text in one file and numbers in another has been joined as text.
         return encoded.with_columns(map(_spelt_alike, encoded.select(pl.col(pl.String).exclude("label"))))
 
-    def learn(self, normal: pl.DataFrame, baseline: bool) -> Self:
+    def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
         def shares(column: pl.Series) -> dict[str, float]:
             counts = (
                 column.drop_nulls()
@@ -102,7 +106,14 @@ class Tables(SingleRows):
                 .sort("count", "value")
                 .tail(_COMMONEST_VALUES)
             )
-            return {value: count / len(column) for value, count in counts.rows()}
+            unusual = (
+                []
+                if others is None
+                else others[column.name].drop_nulls().unique().sort().head(_COMMONEST_VALUES)
+            )
+            return dict.fromkeys(unusual, 0.0) | {
+                value: count / len(column) for value, count in counts.rows()
+            }
 
         columns = {name: normal[PREFIX + name] for name in self.feature_names}
         return replace(
@@ -193,9 +204,13 @@ def _refuse_addresses(table: pl.DataFrame) -> None:
         )
 
 
+def _code(text: str) -> int:
+    """A hash, so that a text never seen in training needs no entry anywhere."""
+    return text_key(text) % _N_CODES
+
+
 def _as_numbers(column: pl.Series) -> pl.Series:
-    """A text's code is its hash, so that one never seen in training needs no entry anywhere."""
     if column.dtype != pl.String:
         return column.cast(pl.Float32)
-    codes = {value: text_key(value) % _N_CODES for value in column.drop_nulls().unique()}
+    codes = {value: _code(value) for value in column.drop_nulls().unique()}
     return column.replace_strict(codes, default=None, return_dtype=pl.Float32)

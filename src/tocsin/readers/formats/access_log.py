@@ -51,6 +51,8 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
             pl.when(pl.col("ts").is_null()).then(pl.lit("not in the log's format")).alias(FAULT),
             key=pl.format("{} visit {}", "host", "visit"),
             # The query is left out: it would make most requests unique, and may hold secrets.
-            event=pl.col("request").str.extract(r"^[A-Z-]+ ([^ ?#]+)").fill_null(_NO_PATH),
+            event=pl.col("request")
+            .str.extract(r"^[A-Z-]+ (?:https?://[^/ ]+)?([^ ?#]+)")
+            .fill_null(_NO_PATH),
         )
     )

@@ -159,7 +159,7 @@ def _keep_quoted_lines_together(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _data_rows(table: pl.DataFrame, marker: str, names: Mapping[str, str]) -> pl.DataFrame:
     """Leave out empty rows and repeats of the header: they are layout, not records."""
-    if not table[marker].has_nulls() and not (table[marker] == names.get(marker, "")).any():
+    if not table[marker].has_nulls() and not (table[marker].cast(pl.String) == names.get(marker, "")).any():
         return table
     is_header = pl.lit(False)
     if names:

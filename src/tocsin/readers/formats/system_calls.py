@@ -19,7 +19,7 @@ _STRACE_START = (
     r"(?:\(\+ *[\d.]+\) )?(?:\[[ \w?]+\] )*"
 )
 _STRACE_CALL = _STRACE_START + r"(?:(?<call>[a-z_]\w*)\(|--- (?:stopped by )?(?<signal>SIG\w+))"
-_STRACE_NOTE = _STRACE_START + r"(?:<\.\.\. |\+\+\+ |strace: | ?<unfinished|\) += |, )"
+_STRACE_NOTE = _STRACE_START + r"(?:<\.\.\. |\+\+\+ |strace: | ?<unfinished|\) += |, |[>|] )"
 
 
 def _first_lines(head: bytes) -> list[str]:
@@ -44,7 +44,7 @@ def recognises_trace(head: bytes) -> bool:
 
 def recognises_strace(head: bytes) -> bool:
     call = _in_python(_STRACE_CALL + r".*(?: = [-?\d]|<unfinished)")
-    lines = _first_lines(head)
+    lines = [line for line in _first_lines(head) if not line.startswith((" > ", " | "))]  # stacks and dumps
     return 3 * sum(call.match(line) is not None for line in lines) >= len(lines) > 0
 
 

@@ -101,12 +101,8 @@ def check_patterns(patterns: Sequence[Pattern], events: Events) -> None:
     """Say where a written value cannot be what the user meant."""
     for field, value in dict.fromkeys(event for pattern in patterns for event in pattern.events):
         if (field, "0") in events.words and (field, value) not in events.words:
-            raise InputError(
-                f"{field}={value}: {field} has many values, so it is counted in standard deviations, from -3 to 3"
-            )
-        values = as_texts(events.rows[field]).drop_nulls() if field in events.rows else None
-        if values is not None and value not in values:
-            commonest = values.rename("value").value_counts().sort("count", "value", descending=True)["value"]
-            logging.getLogger("tocsin").warning(
-                f"No record has {field}={value}. Its values are {listed(commonest.head(4).to_list(), len(commonest)) or 'all missing'}."
-            )
+            raise InputError(f"{field}={value}: {field} is counted in standard deviations, from -3 to 3")
+        if field in events.rows and value not in (values := as_texts(events.rows[field]).drop_nulls()):
+            counts = values.rename("value").value_counts().sort("count", "value", descending=True)
+            commonest = listed(counts["value"].head(4).to_list(), len(counts)) or "all missing"
+            logging.getLogger("tocsin").warning(f"No record has {field}={value}. Its values are {commonest}.")

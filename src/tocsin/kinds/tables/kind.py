@@ -106,12 +106,8 @@ class Tables(SingleRows):
                 .sort("count", "value")
                 .tail(_COMMONEST_VALUES)
             )
-            unusual = (
-                []
-                if others is None
-                else others[column.name].drop_nulls().unique().sort().head(_COMMONEST_VALUES)
-            )
-            return dict.fromkeys(unusual, 0.0) | {
+            unusual = (column.clear() if others is None else others[column.name]).drop_nulls().unique().sort()
+            return dict.fromkeys(unusual.head(_COMMONEST_VALUES), 0.0) | {
                 value: count / len(column) for value, count in counts.rows()
             }
 

@@ -11,6 +11,7 @@ import polars as pl
 from tocsin.core.errors import InputError
 from tocsin.core.incident import ACT, Findings, Incident
 from tocsin.core.protocols import FLAG_SCORE
+from tocsin.core.threads import thread_count
 from tocsin.core.words import counted, lasting
 from tocsin.detect.calibration import LEAST_SCORE, longest_list
 from tocsin.detect.model import Model
@@ -144,6 +145,7 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
             f"With {counted(n_normal, f'normal {kind.noun}')} to go by, the model cannot hold a false-alarm "
             f"rate below about {1 / (n_normal + 1):.1%}."
         )
+    n_jobs = max(1, thread_count(n_jobs) - 1)  # one thread is busy with the next chunk's features
     judge = judge_with(model.member, model.types, n_jobs, FLAG_SCORE if kind.counts_days else threshold)
     scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge)
     is_listed = pl.col("score") > threshold if kind.counts_days else pl.lit(True)

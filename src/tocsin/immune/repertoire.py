@@ -1,7 +1,7 @@
 """Many small sets of detectors, each on a few features and a few self rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +54,15 @@ class Repertoire:
         """Give float32 (n_rows, n_features), never negative, which sum to each row's foreignness."""
         return self.scale.map_blocks(
             lambda points, excess: (self.depths_by_feature(points) + excess).T, X, n_jobs, by_feature=True
+        )
+
+    def first(self, n_sets: int) -> "Repertoire":
+        """Give the first sets alone, for a quick and rough answer."""
+        return replace(
+            self,
+            features=self.features[:n_sets],
+            starts=self.starts[: n_sets + 1],
+            selves=self.selves[:n_sets],
         )
 
     def depths(self, points: Array) -> Array:

@@ -26,7 +26,7 @@ from tocsin.trees.table import bin_table
 
 _SCORING_TREES = 48
 _NAMING_TREES = 16
-_FIRST_TREES, _PLAINLY_NORMAL = 12, 0.005
+_FIRST_TREES, _PLAINLY_NORMAL = 12, 0.02
 _MANY_ROWS = 20_000
 
 

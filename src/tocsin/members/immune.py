@@ -24,6 +24,7 @@ from tocsin.immune.repertoire import N_SELF, Repertoire, grow_repertoire
 from tocsin.members.rarity import Rarity
 
 _SETS_PER_VIEW = 24
+_FIRST_SETS, _DOUBTED_SURPRISE = 6, -4
 _SETS_FOR_WHOLE_ROWS = 100
 _SELF_ROWS_IN_A_VIEW = 256  # fewer than usual, since logs are never clean
 _MOST_ROWS = 30_000  # to measure rarity on
@@ -38,7 +39,15 @@ class View:
     rarity: Rarity
 
     def score(self, features: Features, n_jobs: int | None) -> Scores:
-        return self.rarity(self.repertoire.foreignness(_of(features, self.columns), n_jobs))
+        table = _of(features, self.columns)
+        if self.repertoire.n_sets != _SETS_PER_VIEW:
+            return self.rarity(self.repertoire.foreignness(table, n_jobs))
+        # A log has very many rows, and a few sets are enough to show that most are ordinary.
+        raw = self.repertoire.first(_FIRST_SETS).foreignness(table, n_jobs)
+        doubted = np.flatnonzero(raw > np.interp(_DOUBTED_SURPRISE, *self.rarity.knots[::-1]))
+        scores = np.zeros(len(raw), np.float32)
+        scores[doubted] = self.rarity(self.repertoire.foreignness(table.T[:, doubted].T, n_jobs))
+        return scores
 
 
 @dataclass(frozen=True)

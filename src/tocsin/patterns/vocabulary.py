@@ -12,6 +12,7 @@ from tocsin.patterns.language import AND, Event, Pattern
 
 NO_EVENT = -1
 RIGHT, LEFT = 1, -1
+_FEW_VALUES = 24
 _MAX_LOOKUP = 1 << 17
 
 
@@ -103,6 +104,12 @@ class Vocabulary:
                 below, table = lookup
                 whole = column.cast(pl.Int64, strict=False).fill_null(below).to_numpy()
                 np.take(table, whole - below, mode="clip", out=row)
+            elif column.dtype.is_integer() and len(self._values[field]) <= _FEW_VALUES:
+                row[:] = NO_EVENT  # large numbers, which are slow to spell
+                for value, event in self._values[field].items():
+                    number = pl.Series([value]).cast(column.dtype, strict=False)
+                    if as_texts(number)[0] == value:
+                        row[column.eq_missing(number[0]).to_numpy()] = event
             else:
                 texts = as_texts(column)
                 row[:] = texts.replace_strict(self._values[field], default=NO_EVENT, return_dtype=pl.Int32)

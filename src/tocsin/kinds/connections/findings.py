@@ -25,8 +25,9 @@ _AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "recor
 def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) -> Findings:
     scored = scored.with_columns(SERVICE, time=pl.col("ts").dt.epoch("us"))
     callers = scanners(scored)
-    scored = with_answered_flagged(scored, callers).with_columns(in_crowd(callers))
-    rows = group_rows(scored)
+    rows = group_rows(
+        _near_flagged(with_answered_flagged(scored, callers)).with_columns(in_crowd(callers)).lazy()
+    )
     facts = (
         gather_facts(rows, has_bytes)
         .filter(~pl.col("in_crowd") | stands_out(callers))
@@ -55,6 +56,14 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
         describe,
         describe_crowd(scored, callers),
     )
+
+
+def _near_flagged(scored: pl.LazyFrame) -> pl.DataFrame:
+    """The only rows that can be in an incident: those of a flagged source, and replies to it."""
+    sources = scored.filter("flagged").select(pl.col("source").unique()).collect().to_series().implode()
+    return scored.filter(
+        pl.col("source").is_in(sources) | (pl.col("is_reply") & pl.col("target").is_in(sources))
+    ).collect()
 
 
 def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> list[Incident]:

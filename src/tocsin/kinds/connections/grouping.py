@@ -213,9 +213,7 @@ def _components(n_bursts: int, links: pl.DataFrame) -> pl.Series:
 
 def _claimed(scored: pl.LazyFrame, flagged: pl.DataFrame, bursts: pl.DataFrame) -> pl.DataFrame:
     """The unflagged rows that belong to a burst, with their `burst`."""
-    sources = flagged["source"].unique().implode()
-    is_near = pl.col("source").is_in(sources) | (pl.col("is_reply") & pl.col("target").is_in(sources))
-    free = scored.filter(~pl.col("flagged"), is_near).with_columns(FAILED).collect()
+    free = scored.filter(~pl.col("flagged"), pl.lit(len(flagged) > 0)).with_columns(FAILED).collect()
     claimants = flagged.select(*CHANNEL, "target_net", "burst", "fan", FAILED)
     over_targets = claimants.filter(pl.col("fan") == "target")
     claims = [

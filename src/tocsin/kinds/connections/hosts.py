@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -37,7 +38,7 @@ _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])"
 
 def describe_hosts(names: pl.Series, local: Sequence[Network]) -> NDArray[np.void]:
     """A HOST for each name. `inside` comes from `local` or, without that, from the private ranges."""
-    inside = local or _PRIVATE
+    inside = tuple(local) or _PRIVATE
     is_ipv4 = names.str.contains(rf"^{_OCTET}(?:\.{_OCTET}){{3}}$")
     hosts = np.empty(len(names), HOST)
     hosts[is_ipv4.to_numpy()] = _describe_ipv4(names.filter(is_ipv4), inside)
@@ -64,7 +65,8 @@ def _describe_ipv4(names: pl.Series, inside: Sequence[Network]) -> NDArray[np.vo
     return hosts
 
 
-def _describe_other(name: str, inside: Sequence[Network]) -> tuple[int, int, bool, bool]:
+@lru_cache(maxsize=1 << 16)
+def _describe_other(name: str, inside: tuple[Network, ...]) -> tuple[int, int, bool, bool]:
     try:
         address = ipaddress.IPv6Address(name)
     except ValueError:  # a host name, a MAC address or the like: a subnet of its own

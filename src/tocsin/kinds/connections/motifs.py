@@ -52,12 +52,8 @@ def as_events(rows: pl.DataFrame, columns: Mapping[str, NDArray[Any]]) -> pl.Dat
         "pace": (gap > 1).view(np.int8) + (gap > MINUTE),
     }
     pair = combine(rows["source"].to_numpy(), rows["target"].to_numpy())
-    events = rows.select(
+    return rows.select(
         "source", "target", SERVICE, pair=pair, **{name: code.astype(np.int8) for name, code in codes.items()}
-    )
-    # That a port is no special one, or that an outcome is unknown, is no event.
-    return events.with_columns(
-        pl.when(pl.col(name) > 0).then(name) for name in ("outcome", "protocol", "port")
     )
 
 
@@ -66,7 +62,8 @@ def mine_motifs(events: pl.DataFrame, rows: pl.DataFrame, seed: int) -> PatternS
     from tocsin.patterns.feature_mining import mine_features
 
     return mine_features(
-        events,
+        # That a port is no special one, or that an outcome is unknown, is no event.
+        events.with_columns(pl.when(pl.col(name) > 0).then(name) for name in ("outcome", "protocol", "port")),
         rows["label"],
         fields=[*_PHRASES, *_SIZES],
         keys=_KEYS,

@@ -93,3 +93,13 @@ def test_rarity_of_rows_that_are_all_alike_flags_only_others():
     rarity = Rarity.fit(np.zeros(50, np.float32), np.arange(50), n_odd=1)
     alike, other = rarity(np.array([0, 1], np.float32))
     assert alike < FLAG_SCORE < other
+
+
+def test_a_changed_network_cannot_fill_the_list_with_novelties(model, with_tunnel):
+    quiet, tunnel = with_tunnel
+    tunnels = [
+        tunnel.with_columns(src=pl.lit(f"10.1.1.2{n}"), dst=pl.lit(f"203.0.11{n}.9")) for n in range(8)
+    ]
+    found = tocsin.scan([quiet, *tunnels], model)
+    assert sum(incident.attack_type == "novel" for incident in found) == 3
+    assert found.background[-1].startswith("Left out for the budget: ")

@@ -3,13 +3,13 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from tocsin.core.errors import InputError
-from tocsin.core.incident import ACT, Findings, Incident
+from tocsin.core.incident import ACT, NOVEL, Findings, Incident
 from tocsin.core.protocols import FLAG_SCORE
 from tocsin.core.threads import thread_count
 from tocsin.core.words import counted, lasting
@@ -24,6 +24,7 @@ from tocsin.readers import FileReport
 log = logging.getLogger("tocsin")
 
 _INCIDENT_SHARE = 0.5  # of a row's final score: hindsight lifts a scan's first rows, and sinks stray ones
+_NOVEL_SHARE = 0.3  # of the budget, beside a member that knows attacks
 _SHOWN_INCIDENTS = 30
 
 
@@ -148,8 +149,18 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
     n_jobs = max(1, thread_count(n_jobs) - 1)  # one thread is busy with the next chunk's features
     judge = judge_with(model.member, model.types, n_jobs, FLAG_SCORE if kind.counts_days else threshold)
     scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge)
-    is_listed = pl.col("score") > threshold if kind.counts_days else pl.lit(True)
-    return _report(timeline, scored, kind.find(scored.lazy()), is_listed, allowed, threshold)
+    findings = kind.find(scored.lazy())
+    if not kind.counts_days:
+        return _report(timeline, scored, findings, pl.lit(True), allowed, threshold)
+    # As a network changes, ever more is novel, and no calibration foresees how much.
+    is_above = pl.col("score") > threshold
+    is_novel = is_above & (pl.col("attack_type") == NOVEL) & (pl.col("priority") != ACT)
+    share = _NOVEL_SHARE if model.member.needs_attacks else 1
+    is_surplus = is_novel & (is_novel.cum_sum() > math.ceil(allowed * share * max(timeline.days, 1)))
+    if n_surplus := findings.candidates.select(is_surplus.sum()).item():
+        note = f"Left out for the budget: {counted(n_surplus, 'weaker novel incident')}. The network may have changed."
+        findings = replace(findings, background=[*findings.background, note])
+    return _report(timeline, scored, findings, is_above & ~is_surplus, allowed, threshold)
 
 
 def scan_alone(timeline: Timeline, choices: Choices, allowed: float) -> Scan:

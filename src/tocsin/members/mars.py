@@ -25,7 +25,7 @@ from tocsin.trees.forest import Forest, grow_forest
 
 _MOST_TERMS = 41
 _LEAST_CLASS_VOTE = 0.4
-_LEAST_TYPE_VOTE = 0.15
+_LEAST_TYPE_VOTE = 0.03
 _LEAST_TYPE_LEAD = 0.6  # of the votes for its class's labelled types
 
 

@@ -58,7 +58,7 @@ def compare(folder: Path, workstations: int, days: int, repeats: int) -> list[st
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--most-days", type=int, default=10)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -67,6 +67,6 @@ if __name__ == "__main__":
         print(f"tocsin demo: {cold:.0f} s with the first compile, then {warm:.0f} s")
         print(f"tocsin --help: {measure([*TOCSIN, '--help'])[0]:.2f} s\n")
         measure(demo)
-        sizes = ((30, 1), (950, 1), (950, arguments.most_days))
-        rows = [compare(Path(name), *size, arguments.repeats) for size in sizes]
+        sizes = ((30, 1, arguments.repeats), (950, 1, arguments.repeats), (950, arguments.most_days, 1))
+        rows = [compare(Path(name), *size) for size in sizes]
     print_table(["Rows", "`scan -m`", "ZAT and IsolationForest", "Speed", "`train` on one day"], rows)

@@ -48,6 +48,16 @@ class Examples:
 BY_ROW = ("features", "types", "weights", "groups", "periods", "is_plain")
 
 
+class Stages(NamedTuple):
+    """A function from chunks to features in two halves, which may work on successive chunks at once."""
+
+    first: Callable[[pl.DataFrame], Any]
+    second: Callable[[Any], Features]
+
+    def __call__(self, chunk: pl.DataFrame) -> Features:
+        return self.second(self.first(chunk))
+
+
 class Fitting(NamedTuple):
     selections: Sequence[NDArray[np.bool_]]  # of the examples
     n_types: int
@@ -66,6 +76,7 @@ class Explanation(NamedTuple):
 
 class Member(Protocol):
     needs_attacks: ClassVar[bool]  # labelled or rehearsed
+    is_one_sided: ClassVar[bool] = False  # it takes more for odder
     is_quick: ClassVar[bool] = True  # to fit
 
     @classmethod

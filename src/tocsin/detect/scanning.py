@@ -158,7 +158,7 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
     share = _NOVEL_SHARE if model.member.needs_attacks else 1
     is_surplus = is_novel & (is_novel.cum_sum() > math.ceil(allowed * share * max(timeline.days, 1)))
     if n_surplus := findings.candidates.select(is_surplus.sum()).item():
-        note = f"Left out for the budget: {counted(n_surplus, 'weaker novel incident')}. The network may have changed."
+        note = f"Left out for the budget: {counted(n_surplus, 'weaker novel incident')}."
         findings = replace(findings, background=[*findings.background, note])
     return _report(timeline, scored, findings, is_above & ~is_surplus, allowed, threshold)
 

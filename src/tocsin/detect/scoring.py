@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tocsin.core import progress
 from tocsin.core.incident import NOVEL, SCORED, UNIDENTIFIED
-from tocsin.core.protocols import FLAG_SCORE, Explanation, Features, Kind, Member, Scores
+from tocsin.core.protocols import FLAG_SCORE, Explanation, Features, Kind, Member, Scores, Stages
 from tocsin.core.threads import prefetched
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import in_chunks
@@ -53,9 +53,11 @@ def judge_with(member: Member, types: Sequence[str], n_jobs: int | None, above: 
 
 
 def with_features(kind: Kind, pieces: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Features]]:
-    """Each chunk with its features. The next chunk's are computed while the caller works on this one."""
+    """Each chunk with its features. The next chunk's are begun while the caller works on this one."""
     context = kind.context()
-    return prefetched(((chunk, context(chunk)) for chunk in in_chunks(pieces)), lambda pair: len(pair[0]))
+    first, second = context if isinstance(context, Stages) else Stages(context, lambda features: features)
+    begun = prefetched(((chunk, first(chunk)) for chunk in in_chunks(pieces)), lambda pair: len(pair[0]))
+    return ((chunk, second(half_done)) for chunk, half_done in begun)
 
 
 def score_rows(kind: Kind, pieces: Iterable[pl.DataFrame], n_rows: int, judge_chunk: Judge) -> Spool:

@@ -111,8 +111,10 @@ def _method(choices: Choices, kind: Kind, has_attacks: bool) -> str:
             f"--method {choices.method} learns {kind.name} from labels, but no row is labelled as an attack. "
             "Name the column with --column label=NAME, or give --method immune."
         )
-    if method == "excess" and not kind.more_is_odder:
-        raise InputError(f"--method excess is for sequences, and the input is read as {kind.name}")
+    if MEMBERS[method].is_one_sided and not kind.more_is_odder:
+        raise InputError(
+            f"--method {method} does not suit {kind.name}, whose features can be odd for being low"
+        )
     if choices.smote and not MEMBERS[method].needs_attacks:
         raise InputError("--smote invents attacks to learn from, and this method learns from none")
     return method

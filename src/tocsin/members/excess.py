@@ -14,6 +14,7 @@ from tocsin.members.rarity import Rarity
 @dataclass(frozen=True)
 class ExcessMember(Member):
     needs_attacks: ClassVar[bool] = False
+    is_one_sided: ClassVar[bool] = True
 
     tails: Sequence[Rarity]  # one for each feature
     rarity: Rarity

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from tocsin.core.errors import ModelError
 from tocsin.core.incident import Findings
-from tocsin.core.protocols import Arrays, Features, prefixed, under
+from tocsin.core.protocols import Arrays, Features, Stages, prefixed, under
 from tocsin.core.schema import CARRIED, CONNECTION_KIND
 from tocsin.kinds.connections import encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
 from tocsin.kinds.connections.fans import behaviours
 from tocsin.kinds.connections.feature_words import name_feature
-from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, Context
+from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, Columns, Context
 from tocsin.kinds.connections.findings import find_incidents
 from tocsin.kinds.connections.hosts import Network, parse_networks
 from tocsin.kinds.connections.motifs import MAX_PATTERNS, as_events, mine_motifs, motif_words
@@ -119,19 +119,19 @@ class Connections:
     def context(self) -> Callable[[pl.DataFrame], Features]:
         context, matcher = Context(self.baseline), self.patterns.stream()
 
-        def features(encoded: pl.DataFrame) -> Features:
-            rows = self._as_timed(encoded)
-            columns = context(rows)
+        def count(encoded: pl.DataFrame) -> tuple[pl.DataFrame, Columns]:
+            return (rows := self._as_timed(encoded)), context(rows)
+
+        def match(counted: tuple[pl.DataFrame, Columns]) -> Features:
+            rows, columns = counted
             if len(self.patterns):
                 flags = matcher(as_events(rows, columns), rows["ts"].dt.epoch("s").to_numpy())
                 columns |= dict(zip(self._pattern_names, flags.T, strict=True))
             if unknown := set(self.feature_names) - columns.keys():
-                raise ModelError(
-                    f"the model needs a feature that this version of Tocsin lacks: {min(unknown)}"
-                )
+                raise ModelError(f"the model needs a feature that this Tocsin lacks: {min(unknown)}")
             return np.array([columns[name] for name in self.feature_names], np.float32).T
 
-        return features
+        return Stages(count, match)
 
     def _as_timed(self, encoded: pl.DataFrame) -> pl.DataFrame:
         rows = encoded.select(ENCODED.names())

@@ -48,7 +48,8 @@ class Examples:
 BY_ROW = ("features", "types", "weights", "groups", "periods", "is_plain")
 
 
-class Stages(NamedTuple):
+@dataclass(frozen=True)
+class Stages:
     """A function from chunks to features in two halves, which may work on successive chunks at once."""
 
     first: Callable[[pl.DataFrame], Any]

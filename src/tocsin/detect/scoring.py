@@ -55,9 +55,11 @@ def judge_with(member: Member, types: Sequence[str], n_jobs: int | None, above: 
 def with_features(kind: Kind, pieces: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Features]]:
     """Each chunk with its features. The next chunk's are begun while the caller works on this one."""
     context = kind.context()
-    first, second = context if isinstance(context, Stages) else Stages(context, lambda features: features)
-    begun = prefetched(((chunk, first(chunk)) for chunk in in_chunks(pieces)), lambda pair: len(pair[0]))
-    return ((chunk, second(half_done)) for chunk, half_done in begun)
+    stages = context if isinstance(context, Stages) else Stages(context, lambda features: features)
+    begun = prefetched(
+        ((chunk, stages.first(chunk)) for chunk in in_chunks(pieces)), lambda pair: len(pair[0])
+    )
+    return ((chunk, stages.second(half_done)) for chunk, half_done in begun)
 
 
 def score_rows(kind: Kind, pieces: Iterable[pl.DataFrame], n_rows: int, judge_chunk: Judge) -> Spool:

@@ -118,11 +118,12 @@ def take_sample(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Sam
     n_takes = int(np.clip(_ROWS_PER_ROUND // len(real), 1, _MOST_TAKES))
     normal = real.filter(IS_NORMAL)
     takes = kind.rehearse(normal if len(normal) else real, n_takes, rng)
+    period = _period(real)
     features, rows = [], []
     n_plain = None
     with progress.step("Rehearsing", n_takes + 1) as advance:
         for mixed in _mixes(real, takes, n_takes, rng):
-            for chunk, computed in with_features(kind, [mixed.with_columns(_period(real))]):
+            for chunk, computed in with_features(kind, [mixed.with_columns(period)]):
                 is_kept = chunk["stands_for"] > 0
                 features.append(computed[is_kept.to_numpy()])
                 rows.append(chunk.select(pl.selectors.by_name(*_SAMPLED, require_all=False)).filter(is_kept))

@@ -9,11 +9,11 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND, TABLE_KIND
+from tocsin.core.strings import as_strings
 from tocsin.core.words import listed
 from tocsin.kinds.connections.encoding import encode, service_names
 from tocsin.patterns.deviations import Deviations, deviation_words
 from tocsin.patterns.language import Pattern
-from tocsin.patterns.vocabulary import as_texts
 
 _FEW_VALUES = 12  # a column of numbers with no more is mined as it is
 _OUTCOMES = {1: "answered", 2: "partial", 3: "refused", 4: "unanswered"}
@@ -102,7 +102,7 @@ def check_patterns(patterns: Sequence[Pattern], events: Events) -> None:
     for field, value in dict.fromkeys(event for pattern in patterns for event in pattern.events):
         if (field, "0") in events.words and (field, value) not in events.words:
             raise InputError(f"{field}={value}: {field} is counted in standard deviations, from -3 to 3")
-        if field in events.rows and value not in (values := as_texts(events.rows[field]).drop_nulls()):
+        if field in events.rows and value not in (values := as_strings(events.rows[field]).drop_nulls()):
             counts = values.rename("value").value_counts().sort("count", "value", descending=True)
             commonest = listed(counts["value"].head(4).to_list(), len(counts)) or "all missing"
             logging.getLogger("tocsin").warning(f"No record has {field}={value}. Its values are {commonest}.")

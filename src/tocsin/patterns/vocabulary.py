@@ -8,6 +8,7 @@ import polars as pl
 
 from tocsin.core.arrays import Array
 from tocsin.core.errors import InputError
+from tocsin.core.strings import as_strings
 from tocsin.patterns.language import AND, Event, Pattern
 
 NO_EVENT = -1
@@ -57,18 +58,11 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     return column
 
 
-def as_texts(column: pl.Series) -> pl.Series:
-    """Values as patterns spell them. pandas holds whole numbers as floats once one is missing."""
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)
-
-
 def events_in(frame: pl.DataFrame, fields: Sequence[str]) -> list[Event]:
     return [
         Event(field, value)
         for field in fields
-        for value in as_texts(column_of(frame, field).unique()).drop_nulls()
+        for value in as_strings(column_of(frame, field).unique()).drop_nulls()
     ]
 
 
@@ -108,10 +102,10 @@ class Vocabulary:
                 row[:] = NO_EVENT  # large numbers, which are slow to spell
                 for value, event in self._values[field].items():
                     number = pl.Series([value]).cast(column.dtype, strict=False)
-                    if as_texts(number)[0] == value:
+                    if as_strings(number)[0] == value:
                         row[column.eq_missing(number[0]).to_numpy()] = event
             else:
-                texts = as_texts(column)
+                texts = as_strings(column)
                 row[:] = texts.replace_strict(self._values[field], default=NO_EVENT, return_dtype=pl.Int32)
         return codes
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, ORIGIN, REQUIRED
+from tocsin.core.strings import as_strings
 from tocsin.readers.context import FAULT, LINE, FileContext
 from tocsin.readers.reports import Tally, add_tally
 from tocsin.readers.roles import name_key
@@ -15,7 +16,7 @@ from tocsin.readers.values.codes import parse_flags, parse_protocols, parse_stat
 from tocsin.readers.values.hosts import parse_hosts
 from tocsin.readers.values.labels import parse_labels
 from tocsin.readers.values.quantities import parse_counts, parse_durations, parse_ports
-from tocsin.readers.values.text import as_strings, is_set, parse_identifiers, parse_words
+from tocsin.readers.values.text import is_set, parse_identifiers, parse_words
 from tocsin.readers.values.times import TimeParser
 
 MAX_CHUNK_ROWS = 250_000

@@ -8,10 +8,10 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.core.schema import ORIGIN, SEQUENCES
+from tocsin.core.strings import as_strings
 from tocsin.readers.cleaning import count_rows, parse_label_columns, whole_file
 from tocsin.readers.context import FileContext
 from tocsin.readers.tables import parse_times
-from tocsin.readers.values.text import as_strings
 
 
 def clean_sequences(parts: Iterable[pl.DataFrame], context: FileContext, file: int) -> Iterator[pl.DataFrame]:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, ORIGIN
+from tocsin.core.strings import as_strings
 from tocsin.readers.cleaning import count_rows, parse_label_columns, whole_file
 from tocsin.readers.context import FAULT, LINE, FileContext
 from tocsin.readers.roles import OWN_COLUMN
 from tocsin.readers.values.cells import BLANK_CELLS, LEAST_SHARE, parse_cells
-from tocsin.readers.values.text import as_strings
 from tocsin.readers.values.times import TimeParser
 
 _ROWS_TO_TELL_BY = 20

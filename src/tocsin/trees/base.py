@@ -67,11 +67,6 @@ class TreeEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments unchanged under their own names, as scikit-learn requires."""
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
-
     def _decide(self, probabilities: Array) -> Array:
         return decide(probabilities, self.class_shares_, self.priors, self.costs)
 

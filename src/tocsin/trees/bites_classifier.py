@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from tocsin.core.arrays import Array
+from tocsin.core.parameters import store_parameters
 from tocsin.trees.base import TreeEnsemble
 from tocsin.trees.chunks import Memory, learn_chunk, merge_memories
 from tocsin.trees.settings import as_count
@@ -45,7 +46,7 @@ class BitesClassifier(TreeEnsemble):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._store(locals())
+        store_parameters(self, locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, classes, labels = self._read_examples(X, y)

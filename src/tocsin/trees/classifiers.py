@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tocsin.core.arrays import Array, as_weights
+from tocsin.core.parameters import store_parameters
 from tocsin.trees.base import TreeEnsemble
 from tocsin.trees.decision import class_averaged_accuracy, class_shares
 from tocsin.trees.forest import grow_forest, grow_forest_with_oob
@@ -30,7 +31,7 @@ class HellingerTreeClassifier(TreeEnsemble):
         costs: ArrayLike | None = None,
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        store_parameters(self, locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, classes, labels = self._read_examples(X, y)
@@ -65,7 +66,7 @@ class HellingerForestClassifier(TreeEnsemble):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._store(locals())
+        store_parameters(self, locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, classes, labels = self._read_examples(X, y)

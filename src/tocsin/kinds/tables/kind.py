@@ -14,12 +14,13 @@ from tocsin.core.incident import Findings
 from tocsin.core.keys import combine, text_key
 from tocsin.core.protocols import Arrays, Features
 from tocsin.core.schema import CARRIED, CONNECTIONS, ORIGIN, TABLE_KIND
+from tocsin.core.strings import as_strings
 from tocsin.core.words import counted, listed
 from tocsin.kinds.norms import check_norms, find_norms
 from tocsin.kinds.single_rows import SingleRows, find_rows
 from tocsin.kinds.tables.reasons import category_reason, number_reason
 from tocsin.readers.roles import plain_name
-from tocsin.readers.values.text import as_strings, map_distinct
+from tocsin.readers.values.text import map_distinct
 
 PREFIX = "value:"  # keeps a table's own columns apart from the pipeline's
 

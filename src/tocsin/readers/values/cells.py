@@ -3,8 +3,9 @@
 import polars as pl
 
 from tocsin.core.errors import InputError
+from tocsin.core.strings import as_strings
 from tocsin.readers.values.quantities import parse_decimals
-from tocsin.readers.values.text import UNSET, as_strings
+from tocsin.readers.values.text import UNSET
 
 BLANK_CELLS = (*UNSET, "?")  # the question mark is the UCI collection's
 LEAST_SHARE = 0.95  # of a column's values must be numbers, or times, for it to hold such

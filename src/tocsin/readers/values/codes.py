@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from tocsin.readers.values.text import as_strings, map_distinct, plain_word
+from tocsin.core.strings import as_strings
+from tocsin.readers.values.text import map_distinct, plain_word
 
 # IANA's numbers. Zeek calls ICMPv6 icmp too, and a model should move between formats.
 PROTOCOL_NAMES = {

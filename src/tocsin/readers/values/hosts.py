@@ -6,7 +6,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from tocsin.readers.values.text import as_strings, map_distinct, plain_word
+from tocsin.core.strings import as_strings
+from tocsin.readers.values.text import map_distinct, plain_word
 
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _CANONICAL_IPV4 = rf"^{_OCTET}(?:\.{_OCTET}){{3}}$"

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from tocsin.core.schema import NORMAL
-from tocsin.readers.values.text import UNSET, as_strings, map_distinct
+from tocsin.core.strings import as_strings
+from tocsin.readers.values.text import UNSET, map_distinct
 
 ATTACK = "attack"  # of no stated type
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tocsin.readers.values.text import as_strings
+from tocsin.core.strings import as_strings
 
 _GROUP_MARK = "[ '\u2019_]"
 _CLOCK_DURATION = r"^(?:(\d+) days?,? )?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"

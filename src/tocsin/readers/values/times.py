@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from tocsin.core.errors import InputError
 from tocsin.core.schema import CONNECTIONS
+from tocsin.core.strings import as_strings
 from tocsin.readers.options import EPOCH_UNITS, SPREADSHEET_DAYS, ReadOptions
 from tocsin.readers.values.dates import DayOrder, parse_dates
 from tocsin.readers.values.quantities import parse_decimals
-from tocsin.readers.values.text import as_strings
 
 TIME = CONNECTIONS["ts"]
 

@@ -6,12 +6,13 @@ from tocsin.core.errors import InputError, ModelError, TocsinError
 from tocsin.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from tocsin.api import convert, demo, evaluate, load, mine, read, scan, show, train
+    from tocsin.api import compare, convert, demo, evaluate, load, mine, read, scan, show, train
 
 __all__ = [
     "InputError",
     "ModelError",
     "TocsinError",
+    "compare",
     "convert",
     "demo",
     "evaluate",

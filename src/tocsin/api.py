@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -30,6 +31,7 @@ from tocsin.report.outputs import check_output
 from tocsin.report.tables import table_suffix, write_table
 
 if TYPE_CHECKING:
+    from tocsin.detect.comparison import Comparison
     from tocsin.detect.evaluation import Evaluation
     from tocsin.report.patterns import Mined
 
@@ -138,6 +140,30 @@ def evaluate(
         options["normal"] = [*opened.training.normal, *_several(options.get("normal", ()))]
     found = scan(sources, opened, **options)
     return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
+
+
+def compare(
+    sources: Sources,
+    *,
+    methods: str | Sequence[str] = (),
+    split: float | str | datetime | None = None,
+    shuffle: bool = False,
+    labels: bool = True,
+    **options: Unpack[Scanning],
+) -> "Comparison":
+    """Train each method and an IsolationForest on the earlier part of labelled input, and scan the rest.
+
+    `split` is the share to train on, by default half, or the time at which the rest begins.
+    """
+    from tocsin.detect.comparison import compare_methods
+    from tocsin.detect.split import as_cut
+
+    allowance = Allowance(options.pop("budget", None), options.pop("false_alarm_rate", None))
+    choices = replace(_choices("auto", options), use_labels=labels)
+    methods, cut = list(map(check_method, _several(methods))), as_cut(0.5 if split is None else split)
+    with showing_progress(options.get("progress")):
+        timeline = _timeline(sources, None, options)
+        return compare_methods(timeline, methods, choices, allowance.of(timeline.kind), cut, shuffle)
 
 
 def mine(

@@ -17,6 +17,8 @@ from tocsin.core.errors import InputError
 from tocsin.core.schema import NORMAL
 from tocsin.detect.scanning import Scan
 
+NO_LABELS = "no row has a label to evaluate against. Name the column with --column label=NAME."
+
 
 @dataclass(frozen=True)
 class AttackResult:
@@ -64,7 +66,7 @@ def evaluate_scan(scan: Scan, known_types: Collection[str]) -> Evaluation:
     rows = scan.judged_rows("ts", "flagged", "label").collect()
     rows = rows.drop_nulls("label").with_columns(is_attack=pl.col("label") != NORMAL)
     if rows.is_empty():
-        raise InputError("no row has a label to evaluate against. Name the column with --column label=NAME.")
+        raise InputError(NO_LABELS)
     if rows["is_attack"].all():
         logging.getLogger("tocsin").warning("No label means normal. If one should, name it with --normal.")
     incidents = rows.filter("alert").group_by("incident").agg(is_true=pl.mean("is_attack") > 0.5)

@@ -1,10 +1,13 @@
 """The one stage that puts input in order: by time, then file and row."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tocsin.core.errors import InputError
 from tocsin.core.protocols import Kind
@@ -19,6 +22,14 @@ _LONGEST_LULL = 6 * 60  # minutes; a longer silence is a gap in the logs, not ti
 def in_chunks(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for piece in pieces:
         yield from piece.iter_slices(CHUNK_ROWS)
+
+
+def covered_seconds(times: pl.Series) -> NDArray[np.int64]:
+    """For each time, the seconds since the first. A gap in the logs counts as a minute."""
+    seconds, places = np.unique(times.dt.epoch("s").to_numpy(), return_inverse=True)
+    lulls = np.diff(seconds, prepend=seconds[0])
+    covered: NDArray[np.int64] = np.where(lulls > _LONGEST_LULL * 60, 60, lulls).cumsum()
+    return covered[places]
 
 
 class Timeline:
@@ -49,10 +60,28 @@ class Timeline:
     @cached_property
     def days(self) -> float:
         """The time that the records cover, for a kind that counts days."""
-        minute = pl.col("ts").dt.epoch("s") // 60
-        minutes = self._spool.lazy().select(minute.unique().sort()).collect().to_series().to_numpy()
-        lulls = np.diff(minutes)
-        return float(1 + lulls[lulls <= _LONGEST_LULL].sum() + (lulls > _LONGEST_LULL).sum()) / (24 * 60)
+        minutes = self.columns(pl.col("ts").dt.truncate("1m").unique()).to_series()
+        return float(covered_seconds(minutes).max() + 60) / 86_400
+
+    def columns(self, *wanted: str | pl.Expr) -> pl.DataFrame:
+        """Some columns of all the rows, in input order."""
+        return self._spool.lazy().select(wanted).collect()
+
+    def part(self, is_kept: NDArray[np.bool_]) -> Self:
+        """The rows marked in input order. It keeps the whole's `fields_by_file`, so that all parts agree."""
+        part, n_before = copy(self), 0
+        vars(part).pop("days", None)
+        part._spool = Spool()
+        for piece in self._spool.in_order():
+            part._spool.append(piece.filter(is_kept[n_before : n_before + len(piece)]))
+            n_before += len(piece)
+        return part
+
+    def read_as(self, kind: Kind) -> Self:
+        """The same rows, for a kind that has since learnt from this input."""
+        same = copy(self)
+        same.kind = kind
+        return same
 
     def pieces(self, kind: Kind) -> Iterator[pl.DataFrame]:
         """The rows in order, numbered by `position`, with only the evidence that `kind` uses."""

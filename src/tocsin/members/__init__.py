@@ -7,8 +7,11 @@ from tocsin.members.cspra_id import CspraIdMember
 from tocsin.members.excess import ExcessMember
 from tocsin.members.forest import ForestMember
 from tocsin.members.immune import ImmuneMember
+from tocsin.members.isolation import IsolationMember
 from tocsin.members.mars import MarsMember
 from tocsin.members.panel import Panel
+
+BASELINE = "IsolationForest"  # only for comparison
 
 MEMBERS: dict[str, type[Member]] = {
     "auto": Panel,
@@ -18,13 +21,15 @@ MEMBERS: dict[str, type[Member]] = {
     "immune": ImmuneMember,
     "excess": ExcessMember,
     "cspra-id": CspraIdMember,
+    BASELINE: IsolationMember,
 }
+METHODS = [name for name in MEMBERS if name != BASELINE]
 SCREEN: type[Member] = ForestMember  # finds the attacks in a baseline, whichever member then learns the rest
 
 
 def check_method(method: str) -> str:
-    if method not in MEMBERS:
-        raise TocsinError(f"--method {method}: choose from {', '.join(MEMBERS)}")
+    if method not in METHODS:
+        raise TocsinError(f"--method {method}: choose from {', '.join(METHODS)}")
     return method
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -29,6 +29,12 @@ def _console() -> Console:
 def print_lines(lines: Iterable[str]) -> None:
     for line in lines:
         print(printable(line))
+
+
+def print_paragraphs(paragraphs: Iterable[str]) -> None:
+    """Break each between words, to fit the terminal."""
+    for paragraph in paragraphs:
+        _console().print(paragraph)
 
 
 def print_scan(scan: "Scan") -> None:
@@ -124,10 +130,18 @@ def print_evaluation(result: "Evaluation") -> None:
 
 
 def _print_table(titles: list[str], rows: Iterable[list[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in titles:
-        is_figure = title in {"No alert", "Alert", "Rows", "Recall"}
-        table.add_column(title, justify="right" if is_figure else "left", overflow="fold")
+    table = plain_table(titles, {"No alert", "Alert", "Rows", "Recall"})
     for row in rows:
         table.add_row(*map(printable, row))
+    print_table(table)
+
+
+def plain_table(titles: Iterable[str], figures: Collection[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in titles:
+        table.add_column(title, justify="right" if title in figures else "left", overflow="fold")
+    return table
+
+
+def print_table(table: Table) -> None:
     _console().print(Padding(table, (1, 0, 0, 0), expand=False))

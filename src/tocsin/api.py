@@ -14,6 +14,7 @@ import polars as pl
 from tocsin.core.defaults import DEMO_FOLDER, MAX_WORK
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
+from tocsin.core.parameters import as_names
 from tocsin.core.progress import showing_progress, step
 from tocsin.core.protocols import Kind
 from tocsin.core.schema import ORIGIN, SEQUENCE_KIND
@@ -137,7 +138,7 @@ def evaluate(
 
     opened = None if model is None else _opened(model)
     if opened is not None:
-        options["normal"] = [*opened.training.normal, *_several(options.get("normal", ()))]
+        options["normal"] = [*opened.training.normal, *as_names(options.get("normal", ()))]
     found = scan(sources, opened, **options)
     return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
 
@@ -160,7 +161,7 @@ def compare(
 
     allowance = Allowance(options.pop("budget", None), options.pop("false_alarm_rate", None))
     choices = replace(_choices("auto", options), use_labels=labels)
-    methods, cut = list(map(check_method, _several(methods))), as_cut(0.5 if split is None else split)
+    methods, cut = list(map(check_method, as_names(methods))), as_cut(0.5 if split is None else split)
     with showing_progress(options.get("progress")):
         timeline = _timeline(sources, None, options)
         return compare_methods(timeline, methods, choices, allowance.of(timeline.kind), cut, shuffle)
@@ -186,14 +187,14 @@ def mine(
     from tocsin.patterns import mining, parsing
     from tocsin.report.patterns import Mined
 
-    given = list(map(parsing.parse, _several(patterns)))
+    given = list(map(parsing.parse, as_names(patterns)))
     used = dict.fromkeys(event.field for pattern in given for event in pattern.events)
     with showing_progress(progress):
         records, reports = read_all(sources, ReadOptions(**reading, kind=None))
         kind = next(report.kind for report in reports if report.n_read)
         normal = None if against is None else read_all(against, ReadOptions(**reading, kind=kind))[0]
         events = as_events(
-            kind, records, normal, _several(fields) or list(used), None if key is None else _several(key)
+            kind, records, normal, as_names(fields) or list(used), None if key is None else as_names(key)
         )
         check_patterns(given, events)
         shared: dict[str, Any] = {
@@ -212,7 +213,7 @@ def mine(
                 top=top,
                 min_support=min_support,
                 max_work=max_work,
-                operators=_several(operators) or events.operators,
+                operators=as_names(operators) or events.operators,
                 **shared,
             )
     return Mined(list(found), found.limit, events)
@@ -255,10 +256,6 @@ def _records(sources: Sources, reading: Reading) -> Iterator[pl.DataFrame]:
         yield chunk.drop(ORIGIN.names())
 
 
-def _several(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _reusable(sources: Sources) -> Sources:
     return list(sources) if isinstance(sources, Iterator) else sources
 
@@ -278,7 +275,7 @@ def _choices(method: str, options: Options) -> Choices:
 
 def _timeline(sources: Sources, kind: Kind | None, options: Options) -> Timeline:
     """Read the input as `kind`, or as whatever it is."""
-    settings = {"local": _several(options.get("local", ()))}
+    settings = {"local": as_names(options.get("local", ()))}
     reading: dict[str, Any] = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
     kind_named = cache(lambda name: (kind or kind_class(name)()).configured(settings))
     return Timeline(sources, ReadOptions(**reading, kind=kind.name if kind else None), kind_named)

@@ -1,6 +1,6 @@
 """Names for array types, and checks for arrays on their way to kernels, which check no bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,3 +56,12 @@ def column_mask(categorical: Sequence[int], n_features: int) -> Array:
     if any(not 0 <= feature < n_features for feature in categorical):
         raise ValueError(f"categorical must list columns from 0 to {n_features - 1}")
     return np.isin(np.arange(n_features), categorical)
+
+
+def take(arrays: Mapping[str, Array], name: str, dtype: type, shape: tuple[int | None, ...]) -> Array:
+    """Give a copy of a model file's array, which must have that type and shape (None is any length)."""
+    array = np.array(arrays[name], order="C")
+    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    if array.dtype != dtype or not fits:
+        raise ValueError(f"{name} must be {np.dtype(dtype)} {shape}, not {array.dtype} {array.shape}")
+    return array

@@ -13,7 +13,7 @@ from tocsin.immune.geometry import Detectors
 from tocsin.immune.pattern import ConservedPattern, add_rows, telling_features
 from tocsin.immune.repertoire import Repertoire, grow_repertoire
 from tocsin.immune.scale import HIGHEST_THRESHOLD
-from tocsin.immune.storage import take, take_features
+from tocsin.immune.storage import take_bounded, take_features
 
 ALARM = 1.0  # foreignness above this is an attack; above twice this, by the conserved pattern
 
@@ -60,8 +60,8 @@ class Guard:
         """Undo `to_arrays`. Raise ValueError or KeyError unless the arrays are safe to score with."""
         t_detectors = Repertoire.from_arrays(arrays)
         features = take_features(arrays, "conserved", (None,), t_detectors.n_features)
-        summary = take(arrays, "pattern", np.float32, (3, len(features)))
-        limits = take(arrays, "limits", np.float32, (2,))
+        summary = take_bounded(arrays, "pattern", np.float32, (3, len(features)))
+        limits = take_bounded(arrays, "limits", np.float32, (2,))
         if (limits < _LEAST_LIMIT / 2).any():
             raise ValueError("limits must be above zero")
         return cls(ConservedPattern(features, summary), t_detectors, limits)

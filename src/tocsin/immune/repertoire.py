@@ -12,7 +12,7 @@ from tocsin.immune.covering import cover
 from tocsin.immune.geometry import Detectors, distances_to_nearest, join, nearest, summed_depths
 from tocsin.immune.scale import Scale
 from tocsin.immune.scaling import robust_scale
-from tocsin.immune.storage import take, take_features, take_scale, take_starts
+from tocsin.immune.storage import take_bounded, take_features, take_scale, take_starts
 
 N_DIMENSIONS = 6
 N_SELF = 1024
@@ -89,11 +89,11 @@ class Repertoire:
         """Undo `to_arrays`. Raise ValueError or KeyError unless the arrays are safe to score with."""
         scale = take_scale(arrays)
         features = take_features(arrays, "features", (None, None), scale.n_features)
-        selves = take(arrays, "selves", np.float32, (*features.shape, None))
+        selves = take_bounded(arrays, "selves", np.float32, (*features.shape, None))
         if not selves.size:
             raise ValueError("a repertoire needs at least one set, feature and self row")
-        radii = take(arrays, "radii", np.float32, (None,))
-        centres = take(arrays, "centres", np.float32, (len(radii), features.shape[1]))
+        radii = take_bounded(arrays, "radii", np.float32, (None,))
+        centres = take_bounded(arrays, "centres", np.float32, (len(radii), features.shape[1]))
         starts = take_starts(arrays, "starts", len(features), len(radii))
         return cls(scale, features, starts, Detectors(centres, radii), selves)
 

@@ -12,6 +12,7 @@ from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND, TABLE_KIN
 from tocsin.core.strings import as_strings
 from tocsin.core.words import listed
 from tocsin.kinds.connections.encoding import encode, service_names
+from tocsin.kinds.order import in_time_order
 from tocsin.patterns.deviations import Deviations, deviation_words
 from tocsin.patterns.language import Pattern
 
@@ -37,7 +38,7 @@ def as_events(
     key: Sequence[str] | None,
 ) -> Events:
     """`fields` and `key` are the user's, or else the kind's own."""
-    frames = [_in_order(frame) for frame in (records, reference) if frame is not None]
+    frames = [in_time_order(frame) for frame in (records, reference) if frame is not None]
     if kind == CONNECTION_KIND:
         frames = [_with_words(frame) for frame in frames]
         usual_fields, usual_key = [name for name in ("port", "outcome") if frames[0][name].count()], ["src"]
@@ -80,14 +81,6 @@ def as_events(
         key + ["file"] * (kind != CONNECTION_KIND),
         operators,
         words,
-    )
-
-
-def _in_order(records: pl.DataFrame) -> pl.DataFrame:
-    return (
-        records.sort("ts", maintain_order=True)
-        if "ts" in records and not records["ts"].has_nulls()
-        else records
     )
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tocsin.core.parameters import check_whole
+
 _RUN_RISK = 0.05  # Friedman's alpha: the accepted chance that a knot fits a run of noise
 _SMALL_TABLE_ROWS = 2000
 _BINNED_KNOTS = 64
@@ -28,8 +30,8 @@ class Settings:
         for name, least in _LEAST.items():
             value = getattr(self, name)
             is_left_open = value is None and name != "max_degree"
-            if not is_left_open and not (isinstance(value, int | np.integer) and value >= least):
-                raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
+            if not is_left_open:
+                check_whole(name, value, least, math.inf)
         for name, value in ("penalty", self.penalty or 0), ("min_gain", self.min_gain):
             if not (isinstance(value, int | float | np.number) and 0 <= value < math.inf):
                 raise ValueError(f"{name} must be a finite number, not negative, not {value!r}")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tocsin.core.arrays import Array, as_labels, as_table, as_weights, column_mask
+from tocsin.core.arrays import Array, as_labels, as_table, as_weights, column_mask, take
 from tocsin.core.threads import map_threads
 from tocsin.mars.expansion import Expansion
 from tocsin.mars.link import class_probabilities, class_targets
 from tocsin.mars.settings import Settings
-from tocsin.mars.storage import bounded_expansion_from_arrays, expansion_to_arrays, take
+from tocsin.mars.storage import bounded_expansion_from_arrays, expansion_to_arrays
 from tocsin.mars.terms import basis_matrix, row_blocks
 
 _LARGEST = np.finfo(np.float32).max
@@ -68,7 +68,7 @@ class ShrunkModel:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "ShrunkModel":
         """Rebuild a model, or raise ValueError or KeyError."""
-        is_logged = take(arrays, "is_logged", np.bool_, (np.size(arrays["is_logged"]),)).view(np.uint8) > 0
+        is_logged = take(arrays, "is_logged", np.bool_, (None,)).view(np.uint8) > 0
         return cls(bounded_expansion_from_arrays(arrays, len(is_logged), 1), is_logged)
 
     def _check(self, X: ArrayLike) -> Array:

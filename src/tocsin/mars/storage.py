@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tocsin.core.arrays import Array
+from tocsin.core.arrays import Array, take
 from tocsin.mars.expansion import Expansion
 from tocsin.mars.terms import KINDS, Factor
 
@@ -29,7 +29,7 @@ def expansion_to_arrays(expansion: Expansion) -> dict[str, Array]:
 
 def bounded_expansion_from_arrays(arrays: Mapping[str, Array], n_features: int, n_outputs: int) -> Expansion:
     """Give a model whose scores are finite on any row, or raise ValueError or KeyError."""
-    degrees = take(arrays, "degrees", np.int32, (np.size(arrays["degrees"]),))
+    degrees = take(arrays, "degrees", np.int32, (None,))
     n_terms, n_factors = len(degrees), int(degrees.sum())
     features, kinds, n_categories = (
         take(arrays, name, np.int32, (n_factors,)) for name in ("features", "kinds", "n_categories")
@@ -60,12 +60,6 @@ def bounded_expansion_from_arrays(arrays: Mapping[str, Array], n_features: int, 
     )
     terms = tuple(tuple(next(factors) for _ in range(degree)) for degree in degrees)
     return Expansion(n_features, terms, **numbers)
-
-
-def take(arrays: Mapping[str, Array], name: str, dtype: type, shape: tuple[int, ...]) -> Array:
-    array = np.array(arrays[name])
-    _require(array.dtype == dtype and array.shape == shape, f"{name} is {array.dtype} of shape {array.shape}")
-    return array
 
 
 def _require(condition: bool | np.bool_, problem: str) -> None:

@@ -3,8 +3,9 @@
 `PatternFeatures` loads on first use: it imports scikit-learn, which mining and matching do not need.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tocsin.core.lazy import lazy_exports
 from tocsin.patterns.language import Pattern
 from tocsin.patterns.markov import LinkGraph
 from tocsin.patterns.mining import count_pattern, mine
@@ -16,9 +17,4 @@ if TYPE_CHECKING:
 __all__ = ["LinkGraph", "Pattern", "PatternFeatures", "count_pattern", "mine", "parse"]
 
 
-def __getattr__(name: str) -> Any:
-    if name != "PatternFeatures":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tocsin.patterns.transformer import PatternFeatures
-
-    return PatternFeatures
+__getattr__, __dir__ = lazy_exports(__name__, {"PatternFeatures": "transformer"})

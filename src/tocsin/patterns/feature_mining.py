@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from tocsin.core.arrays import Array, as_weights
 from tocsin.core.errors import InputError
+from tocsin.core.parameters import Names, as_names, check_whole
 from tocsin.core.windows import Ledger
 from tocsin.patterns.contrast import MAX_DEPTH, Contrast
 from tocsin.patterns.feature_set import PatternFeature, PatternSet, key_column
-from tocsin.patterns.inputs import Names, as_names, check_whole
 from tocsin.patterns.language import MAX_EVENTS, Event, Pattern
 from tocsin.patterns.matcher import BLOCK_ROWS, FOREVER, per_row, steady_clock
 from tocsin.patterns.vocabulary import NO_EVENT, Vocabulary, column_of, events_in

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from tocsin.core.arrays import Array
 from tocsin.core.errors import ModelError
-from tocsin.patterns.inputs import check_choice, check_whole
+from tocsin.core.parameters import check_whole
+from tocsin.patterns.inputs import check_choice
 from tocsin.patterns.language import Event, Pattern, Words
 from tocsin.patterns.matcher import BLOCK_ROWS, FOREVER, Matcher, per_row
 from tocsin.patterns.parsing import parse

@@ -14,13 +14,8 @@ from tocsin.patterns.markov import FittedMarkov, GraphMarkov, LinkGraph
 from tocsin.patterns.vocabulary import Vocabulary, events_in
 
 Events = pl.DataFrame | Iterable[Any]
-Names = str | Sequence[str] | None
 Expected = Literal["independent", "markov"] | Mapping[Any, Any] | LinkGraph | None
 Unit = Literal["records", "keys"]
-
-
-def as_names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
 def as_frame(events: Events) -> pl.DataFrame:
@@ -37,12 +32,6 @@ def as_frame(events: Events) -> pl.DataFrame:
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if value not in list(choices):
         raise TocsinError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-
-
-def check_whole(name: str, value: object, least: int, most: int = 2**62) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        bounds = f"of at least {least}" if most == 2**62 else f"from {least} to {most}"
-        raise TocsinError(f"{name} must be a whole number {bounds}, not {value!r}")
 
 
 def model_of(

@@ -6,18 +6,9 @@ from typing import Literal
 
 from tocsin.core.defaults import MAX_WORK
 from tocsin.core.errors import TocsinError
+from tocsin.core.parameters import Names, as_names, check_whole
 from tocsin.patterns.findings import Finding, Findings, report
-from tocsin.patterns.inputs import (
-    Events,
-    Expected,
-    Names,
-    Unit,
-    as_frame,
-    as_names,
-    check_choice,
-    check_whole,
-    model_of,
-)
+from tocsin.patterns.inputs import Events, Expected, Unit, as_frame, check_choice, model_of
 from tocsin.patterns.language import MAX_EVENTS, MAX_WITHIN, NEXT, UNTIL, Pattern
 from tocsin.patterns.miners import MINERS, Search
 from tocsin.patterns.parsing import parse

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from tocsin.core.arrays import Array, as_weights
 from tocsin.core.errors import InputError
 from tocsin.core.keys import combine, text_key
+from tocsin.core.parameters import store_parameters
 from tocsin.patterns.deviations import Deviations, deviation_words
 from tocsin.patterns.feature_mining import mine_features
 from tocsin.patterns.vocabulary import column_of
@@ -48,19 +49,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         threshold: float = 3.0,
         random_state: Any = 0,
     ) -> None:
-        self.keys = keys
-        self.context = context
-        self.period = period
-        self.time = time
-        self.horizon = horizon
-        self.categorical_features = categorical_features
-        self.normal = normal
-        self.max_patterns = max_patterns
-        self.max_length = max_length
-        self.within = within
-        self.min_support = min_support
-        self.threshold = threshold
-        self.random_state = random_state
+        store_parameters(self, locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Mine the patterns. A row without a label only gives context. Without `y`, all are normal."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from tocsin.core.parameters import check_whole
 from tocsin.trees.splitting import Limits
 
 CRITERIA = ("hellinger", "entropy", "gini")  # in the order of the grower's constants
@@ -51,9 +52,7 @@ class TreeSettings:
 
 def as_count(name: str, value: object) -> int:
     """Give `value` as a positive integer that kernels can multiply safely."""
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-    return min(int(value), _UNLIMITED)
+    return min(check_whole(name, value, 1, math.inf), _UNLIMITED)
 
 
 def as_part(name: str, value: object, whole: int) -> int:

@@ -13,6 +13,7 @@ from tocsin.core.incident import Findings
 from tocsin.core.protocols import Arrays, Features
 from tocsin.core.schema import NORMAL, SEQUENCE_KIND
 from tocsin.core.words import counted
+from tocsin.kinds.order import in_time_order
 from tocsin.kinds.sequences.features import WORDS, give_reasons, key_features
 from tocsin.kinds.sequences.runs import Events, Habits
 from tocsin.kinds.single_rows import SingleRows, find_rows
@@ -41,14 +42,17 @@ class Sequences(SingleRows):
         """A key with any event of an attack is that attack's."""
         label = pl.col("label")
         # A server logs a request when it ends, so times can put a visit's rows in better order.
-        ordered = records if records["ts"].has_nulls() else records.sort("ts", maintain_order=True)
-        return ordered.group_by("key", maintain_order=True).agg(
-            pl.first("file", "row"),
-            label=pl.coalesce(label.filter(label != NORMAL).first(), label.drop_nulls().first()),
-            events="event",
-            rows="row",
-            ts=pl.min("ts"),
-            end=pl.max("ts"),
+        return (
+            in_time_order(records)
+            .group_by("key", maintain_order=True)
+            .agg(
+                pl.first("file", "row"),
+                label=pl.coalesce(label.filter(label != NORMAL).first(), label.drop_nulls().first()),
+                events="event",
+                rows="row",
+                ts=pl.min("ts"),
+                end=pl.max("ts"),
+            )
         )
 
     def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:

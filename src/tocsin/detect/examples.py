@@ -75,17 +75,25 @@ def labelled_examples(kind: Kind, rows: pl.DataFrame, types: Sequence[str]) -> E
     is_known = rows["taken_for"].is_not_null()
     classes, groups = rows.filter(is_known).select(_numbered(pl.col("taken_for"), types), "group")
     known = features[is_known.to_numpy()]
-    weights, is_plain = np.ones(len(known)), np.ones(len(known), np.bool_)
     return Examples(
         known,
         classes.to_numpy(),
-        weights,
+        _evened(classes.to_numpy()),
         groups.to_numpy(),
         groups.to_numpy() % _MOST_PERIODS,
-        is_plain,
+        np.ones(len(known), np.bool_),
         _ODD_ROW_SHARE,
         kind.categorical,
     )
+
+
+def _evened(classes: np.ndarray) -> np.ndarray:
+    """Attack types share the attacks' weight by the roots of their sizes, so that a flood drowns no other."""
+    weights, is_attack = np.ones(len(classes)), classes > 0
+    if is_attack.any():
+        shares = np.bincount(classes)[classes[is_attack]] ** -0.5
+        weights[is_attack] = shares / shares.mean()
+    return weights
 
 
 def _numbered(label: pl.Expr, types: Sequence[str]) -> pl.Expr:

@@ -37,6 +37,7 @@ class ForestMember(Member):
 
     scorer: Forest
     namer: Forest
+    is_hasty: bool  # in a log, where nothing far below FLAG_SCORE matters
 
     @classmethod
     def fit(cls, examples: Examples, fitting: Fitting) -> list[Self]:
@@ -45,42 +46,11 @@ class ForestMember(Member):
         (namer,) = cls.grow(replace(attacks, types=attacks.types - 1), on_all, fitting.n_types, _NAMING_TREES)
         binary = replace(examples, types=np.minimum(examples.types, 1))
         scorers = cls.grow(binary, fitting, 2, math.ceil(_SCORING_TREES * fitting.effort))
-        return [cls(scorer, namer) for scorer in scorers]
+        return [cls(scorer, namer, bool(examples.views)) for scorer in scorers]
 
     @staticmethod
     def grow(examples: Examples, fitting: Fitting, n_classes: int, n_trees: int) -> list[Forest]:
-        """A forest for each selection. They share one binning, which costs more than a few trees."""
-        selections, seed, n_jobs = fitting.selections, fitting.seed, fitting.n_jobs
-        table = bin_table(
-            examples.features,
-            examples.types,
-            examples.weights,
-            n_classes=n_classes,
-            categorical=examples.categorical,
-            n_jobs=n_jobs,
-        )
-        # Among many rows a leaf of one is noise, and among few it is all the evidence that there is.
-        is_large = len(examples.types) >= _MANY_ROWS
-        settings = TreeSettings(min_samples_leaf=3 if is_large else 1)
-        limits = settings.limits(examples.features.shape[1])
-
-        def grow_on(index: int) -> Forest:
-            selected = selections[index][table.source_rows]
-
-            def grow_one(tree: int) -> Forest:
-                random = np.random.default_rng([seed, index, tree])
-                draws = (random.random(len(selected), np.float32) < (0.4 if is_large else 0.65)) & selected
-                return grow_tree(
-                    table,
-                    draws if draws.any() else selected,
-                    limits,
-                    settings.smoothing,
-                    int(random.integers(2**63)),
-                )
-
-            return Forest.concatenate(map_threads(grow_one, range(n_trees), n_jobs))
-
-        return [grow_on(index) for index in range(len(selections))]
+        return grow_forests(examples, fitting, n_classes, n_trees)
 
     def score(self, features: Features, n_jobs: int | None) -> Scores:
         if len(self._stages) == 1:
@@ -96,7 +66,7 @@ class ForestMember(Member):
     def _stages(self) -> tuple[Forest, ...]:
         """Most rows are plainly normal, and a few trees are enough to say so."""
         n_trees = self.scorer.n_trees
-        if n_trees < 2 * _FIRST_TREES:
+        if not self.is_hasty or n_trees < 2 * _FIRST_TREES:
             return (self.scorer,)
         return self.scorer.part(0, _FIRST_TREES), self.scorer.part(_FIRST_TREES, n_trees)
 
@@ -111,7 +81,8 @@ class ForestMember(Member):
         return f"{self.title}: {self.scorer.n_trees} trees score, {self.namer.n_trees} name the attack"
 
     def to_arrays(self) -> Arrays:
-        return prefixed("scorer", self.scorer.to_arrays()) | prefixed("namer", self.namer.to_arrays())
+        forests = prefixed("scorer", self.scorer.to_arrays()) | prefixed("namer", self.namer.to_arrays())
+        return forests | {"is_hasty": np.array(self.is_hasty)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, n_features: int, n_types: int) -> Self:
@@ -119,4 +90,41 @@ class ForestMember(Member):
         shapes = [(forest.n_features, forest.n_classes) for forest in (scorer, namer)]
         if shapes != [(n_features, 2), (n_features, n_types)]:
             raise ValueError("the forests do not fit the model's features and attack types")
-        return cls(scorer, namer)
+        return cls(scorer, namer, bool(arrays["is_hasty"]))
+
+
+def grow_forests(
+    examples: Examples, fitting: Fitting, n_classes: int, n_trees: int, large_leaf: int = 3
+) -> list[Forest]:
+    """A forest for each selection. They share one binning, which costs more than a few trees."""
+    selections, seed, n_jobs = fitting.selections, fitting.seed, fitting.n_jobs
+    table = bin_table(
+        examples.features,
+        examples.types,
+        examples.weights,
+        n_classes=n_classes,
+        categorical=examples.categorical,
+        n_jobs=n_jobs,
+    )
+    # Among many rows a leaf of one is noise, and among few it is all the evidence that there is.
+    is_large = len(examples.types) >= _MANY_ROWS
+    settings = TreeSettings(min_samples_leaf=large_leaf if is_large else 1)
+    limits = settings.limits(examples.features.shape[1])
+
+    def grow_on(index: int) -> Forest:
+        selected = selections[index][table.source_rows]
+
+        def grow_one(tree: int) -> Forest:
+            random = np.random.default_rng([seed, index, tree])
+            draws = (random.random(len(selected), np.float32) < (0.4 if is_large else 0.65)) & selected
+            return grow_tree(
+                table,
+                draws if draws.any() else selected,
+                limits,
+                settings.smoothing,
+                int(random.integers(2**63)),
+            )
+
+        return Forest.concatenate(map_threads(grow_one, range(n_trees), n_jobs))
+
+    return [grow_on(index) for index in range(len(selections))]

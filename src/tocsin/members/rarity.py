@@ -40,10 +40,13 @@ class Rarity:
             np.array([[lowest, *levels, levels[-1] + spread], [surprise[0] - 2, *surprise, surprise[-1] + 1]])
         )
 
-    def __call__(self, raw: Scores) -> Scores:
+    def surprise(self, raw: Scores) -> NDArray[np.float64]:
         levels, surprises = self.knots
         slope = (surprises[-1] - surprises[-2]) / (levels[-1] - levels[-2])
-        surprise = np.interp(raw, levels, surprises) + slope * (raw - levels[-1]).clip(0, 1e30)
+        return np.asarray(np.interp(raw, levels, surprises) + slope * (raw - levels[-1]).clip(0, 1e30))
+
+    def __call__(self, raw: Scores) -> Scores:
+        surprise = self.surprise(raw)
         above = surprise.clip(min=0)
         rise = (_HIGHEST_SCORE - FLAG_SCORE) * above / (above + _HALF_WAY)
         return np.asarray(FLAG_SCORE * np.exp(surprise - above) + rise, np.float32)
@@ -53,3 +56,8 @@ class Rarity:
         if knots.ndim != 2 or len(knots) != 2 or knots.shape[1] < 2 or not (np.diff(knots) > 0).all():
             raise ValueError("the scale of rarity does not rise")
         return cls(knots)
+
+
+def unsqueezed(scores: Scores) -> Scores:
+    """From a Rarity's scores, which crowd below the highest, back to a level that rises without bound."""
+    return np.asarray(scores / np.maximum(_HIGHEST_SCORE - scores, 1e-6), np.float32)

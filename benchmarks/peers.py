@@ -1,6 +1,7 @@
 """What the benchmarks share: where the public data is, and the records' own fields as peers take them."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,3 +25,9 @@ def plain_fields(records: pl.DataFrame, training: pl.DataFrame) -> np.ndarray:
 def print_table(titles: list[str], rows: list[list[str]]) -> None:
     for cells in (titles, ["---"] * len(titles), *rows):
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def spread(values: Sequence[float], form: str) -> str:
+    """The median, and the range if there is one."""
+    middle, least, most = (format(value, form) for value in (np.median(values), min(values), max(values)))
+    return middle if least == most else f"{middle} ({least} to {most})"

@@ -1,6 +1,6 @@
 """`--method mars` on DARPA 1998's test days, as in the thesis's Table 7.1. Never tune on these."""
 
-from accuracy import TEST, WEEK_1, WEEK_4
+from detection.darpa import TEST, WEEK_1, WEEK_4
 from peers import print_table
 
 import tocsin

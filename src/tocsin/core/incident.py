@@ -21,6 +21,7 @@ SCORED = pl.Schema(
         "flagged": pl.Boolean(),  # scored highly enough to start or join an incident
         "type": pl.String(),
         "confidence": pl.Float32(),
+        "strangeness": pl.Float32(),  # the score for being unlike normal rows, whatever the type
         "driver": pl.UInt16(),  # the feature that raised the score most
         "driver_value": pl.Float32(),
         "marks": pl.UInt32(),  # a bit for each of the kind's marked features that is set

@@ -15,6 +15,7 @@ Features = NDArray[np.float32]  # (n_rows, n_features)
 Scores = NDArray[np.float32]  # (n_rows,), from 0 to 1
 
 FLAG_SCORE = 0.4  # a row above this may start or join an incident
+N_TRAIT_VALUES = 8
 NOVEL_TYPE, UNIDENTIFIED_TYPE = 0, -1  # in an explanation, beside the attack types from 1
 
 
@@ -40,6 +41,7 @@ class Examples:
     odd_share: float  # of the normal groups may be flagged just for being strange
     categorical: Sequence[int] = ()
     views: Sequence[Sequence[int]] = ()
+    traits: Sequence[int] = ()
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
         return replace(self, **{name: getattr(self, name)[rows] for name in BY_ROW})
@@ -73,6 +75,7 @@ class Explanation(NamedTuple):
     types: NDArray[np.integer]
     confidences: Scores
     drivers: NDArray[np.integer]
+    strangeness: Scores | None = None  # by the one-class members alone, where others score too
 
 
 class Member(Protocol):
@@ -146,6 +149,10 @@ class Kind(Protocol):
         """Sets of features in which to look for novelty apart. Without any, it is looked for in all."""
 
     @property
+    def traits(self) -> Sequence[int]:
+        """Features that are codes below N_TRAIT_VALUES. The first is the setting of the others."""
+
+    @property
     def rehearsed_types(self) -> Sequence[str]: ...
 
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
@@ -170,6 +177,9 @@ class Kind(Protocol):
 
     def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
         """Add temporal patterns to the features, from rows in order with `label`, `weight` and `period`."""
+
+    def with_habits(self, suspect: pl.DataFrame) -> Self:
+        """Note what recurs among the rows that were too suspect to learn as normal."""
 
     def finished(self) -> Self:
         """Without what only the training rows' own features need."""

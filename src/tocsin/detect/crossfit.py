@@ -94,7 +94,8 @@ def hold_out(
                 for fold, member in enumerate(members[:N_FOLDS])
             ]
             order = np.argsort(np.argsort(folds, kind="stable"))
-            return Explanation(*(np.concatenate(arrays)[order] for arrays in zip(*answers, strict=True)))
+            given = (arrays for arrays in zip(*answers, strict=True) if arrays[0] is not None)
+            return Explanation(*(np.concatenate(arrays)[order] for arrays in given))
 
         return judge(features, score(groups, features), explain, recipe.types, above)
 

@@ -65,7 +65,15 @@ class Sample:
         odd_share = min(_ODD_GROUPS_PER_DAY * days / max(n_groups, 1), _MOST_ODD_SHARE)
         features = self.features[is_kept.to_numpy()]
         return Examples(
-            features, classes, weights, groups, periods, is_plain, odd_share, views=self.kind.views
+            features,
+            classes,
+            weights,
+            groups,
+            periods,
+            is_plain,
+            odd_share,
+            views=self.kind.views,
+            traits=self.kind.traits,
         )
 
 

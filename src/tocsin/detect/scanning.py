@@ -24,7 +24,7 @@ from tocsin.readers import FileReport
 log = logging.getLogger("tocsin")
 
 _INCIDENT_SHARE = 0.5  # of a row's final score: hindsight lifts a scan's first rows, and sinks stray ones
-_NOVEL_SHARE = 0.3  # of the budget, beside a member that knows attacks
+_SURE_SCORE = 0.6  # a known type of attack that scores so much is listed however long the list
 _SHOWN_INCIDENTS = 30
 
 
@@ -152,13 +152,16 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
     findings = kind.find(scored.lazy())
     if not kind.counts_days:
         return _report(timeline, scored, findings, pl.lit(True), allowed, threshold)
-    # As a network changes, ever more is novel, and no calibration foresees how much.
+    # As a network changes, ever more is odd, and no calibration foresees how much.
     is_above = pl.col("score") > threshold
-    is_novel = is_above & (pl.col("attack_type") == NOVEL) & (pl.col("priority") != ACT)
-    share = _NOVEL_SHARE if model.member.needs_attacks else 1
-    is_surplus = is_novel & (is_novel.cum_sum() > math.ceil(allowed * share * max(timeline.days, 1)))
+    is_doubtful = (
+        is_above
+        & (pl.col("priority") != ACT)
+        & ((pl.col("attack_type") == NOVEL) | (pl.col("score") < _SURE_SCORE))
+    )
+    is_surplus = is_doubtful & (is_doubtful.cum_sum() > max(math.floor(allowed * max(timeline.days, 1)), 1))
     if n_surplus := findings.candidates.select(is_surplus.sum()).item():
-        note = f"Left out for the budget: {counted(n_surplus, 'weaker novel incident')}."
+        note = f"Left out for the budget: {counted(n_surplus, 'weaker incident')}."
         findings = replace(findings, background=[*findings.background, note])
     return _report(timeline, scored, findings, is_above & ~is_surplus, allowed, threshold)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tocsin.core import progress
 from tocsin.core.incident import NOVEL, SCORED, UNIDENTIFIED
-from tocsin.core.protocols import FLAG_SCORE, Explanation, Features, Kind, Member, Scores, Stages
+from tocsin.core.protocols import FLAG_SCORE, NOVEL_TYPE, Explanation, Features, Kind, Member, Scores, Stages
 from tocsin.core.threads import prefetched
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import in_chunks
@@ -26,10 +26,14 @@ def judge(
     """Flag and explain the rows that score `above`."""
     flagged = np.flatnonzero(scores > above)
     explained = explain(flagged)
+    strangeness = explained.strangeness
+    if strangeness is None:
+        strangeness = scores[flagged] * (explained.types == NOVEL_TYPE)
     details = pl.DataFrame(
         {
             "type": pl.Series([NOVEL, *types, UNIDENTIFIED]).gather(explained.types),
             "confidence": explained.confidences,
+            "strangeness": strangeness,
             "driver": explained.drivers,
             "driver_value": features[flagged, explained.drivers],
         }

@@ -16,6 +16,7 @@ class SingleRows:
     name: ClassVar[str]
     counts_days: ClassVar[bool] = False
     views: ClassVar[Sequence[Sequence[int]]] = ()
+    traits: ClassVar[Sequence[int]] = ()
     marked: ClassVar[Sequence[int]] = ()
     rehearsed_types: ClassVar[Sequence[str]] = ()
 
@@ -25,6 +26,9 @@ class SingleRows:
         return self
 
     def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
+        return self
+
+    def with_habits(self, suspect: pl.DataFrame) -> Self:
         return self
 
     def rehearse(

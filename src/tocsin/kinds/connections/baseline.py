@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tocsin.core.keys import Keys, KeyTable, combine
 from tocsin.core.windows import Floats, Times
-from tocsin.kinds.connections.encoding import FAILED, SERVICE, SIZES
+from tocsin.kinds.connections.encoding import DIRECTION, FAILED, SERVICE, SIZES
 
 # Each sort of key, and the columns that make it.
 KEY_PARTS = {
@@ -24,8 +24,9 @@ KEY_PARTS = {
     "target_service": ("target", "service"),
     "subnet_service": ("source", "target_net", "service"),
     "source_subnet": ("source_net", "target"),
+    "direction_service": ("direction", "service"),
 }
-REMEMBERED = ("source", "target", "service", "pair", "source_service", "target_service")
+REMEMBERED = ("source", "target", "service", "pair", "source_service", "target_service", "direction_service")
 
 _MOST_KEYS = 1_000_000  # of each sort; the busiest are kept
 _LEAST_CHANNELS = 3  # a service with fewer is no yardstick for itself
@@ -33,7 +34,7 @@ _LEAST_SPREAD = 1.0  # in doublings, so that a service of constant size does not
 
 
 def key_of(rows: pl.DataFrame, sort: str) -> Keys:
-    """The key of each row. `rows` has a `service` column."""
+    """The key of each row. `rows` has the SERVICE and DIRECTION columns."""
     return combine(*(rows[part].to_numpy() for part in KEY_PARTS[sort]))
 
 
@@ -52,7 +53,7 @@ class Baseline:
 
     @classmethod
     def learn(cls, normal: pl.DataFrame, keep_hosts: bool, horizon: int) -> "Baseline":
-        rows = normal.with_columns(SERVICE, second=pl.col("ts").dt.epoch("s"))
+        rows = normal.with_columns(SERVICE, DIRECTION, second=pl.col("ts").dt.epoch("s"))
         arrays, spans = _service_sizes(rows), {}
         remembered = rows if keep_hosts else rows.clear()
         for sort in REMEMBERED:

@@ -29,7 +29,7 @@ class Outcome(IntEnum):
 NO_PORT = 1 << 16
 PORT_BITS = 24  # past the 16 bits of a port lie the services that are known by name alone
 ECHO_REQUEST = 8
-DNS_PORT = 53
+FTP_DATA_PORT, DNS_PORT = 20, 53
 
 BACK_END_PORTS = (389, 445, 1433, 3306, 5432, 5985)  # programs log in to these all day
 LOGIN_PORTS = (21, 22, 23, 110, 143, 513, 993, 995, 2222, 2323, 3389, 5900, *BACK_END_PORTS)
@@ -56,6 +56,7 @@ ENCODED = pl.Schema(
 )
 
 SERVICE = (pl.col("protocol").cast(pl.UInt64) * (1 << PORT_BITS) + pl.col("port")).alias("service")
+DIRECTION = (2 * pl.col("source_inside").cast(pl.UInt64) + pl.col("target_inside")).alias("direction")
 SIZES = ("seconds", "sent", "received")
 IS_ANSWERED = pl.col("outcome") == Outcome.ANSWERED.value
 FAILED = (pl.col("outcome") >= Outcome.REFUSED.value).alias("failed")
@@ -91,7 +92,7 @@ def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
         pl.when(is_icmp)
         .then(pl.col("src_port"))
         .when(pl.col("service") == "ftp-data")  # one service, whichever ports it drew
-        .then(20)
+        .then(FTP_DATA_PORT)
         .when(is_reply)
         .then(pl.col("src_port"))
         .otherwise(pl.col("dst_port"))

@@ -2,8 +2,10 @@
 
 import polars as pl
 
-from tocsin.core.incident import ACT, REVIEW, UNIDENTIFIED
+from tocsin.core.incident import ACT, NOVEL, REVIEW, UNIDENTIFIED
 from tocsin.kinds.connections.encoding import BACK_END_PORTS, FAILED, IS_ANSWERED, Outcome, Protocol
+from tocsin.kinds.connections.evidence import incident_score, is_rather_novel, weigh_rows
+from tocsin.kinds.connections.habits import find_habitual
 
 _n, _ports, _targets = pl.col("n"), pl.col("n_services"), pl.col("n_targets")
 _per_channel = _n / pl.col("n_channels")
@@ -42,7 +44,7 @@ _ALARMING = (
 )
 
 
-def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
+def gather_facts(rows: pl.DataFrame, has_bytes: bool, habits: pl.DataFrame) -> pl.DataFrame:
     """A row for each incident, highest score first. `rows` comes from `group_rows`."""
     rows = rows.with_columns(FAILED, gap=pl.col("time").diff().over("incident", "source", "service") / 1e6)
     own = rows.filter(~pl.col("is_answer"))
@@ -67,8 +69,6 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
         n_targets=pl.n_unique("target"),
         n_services=pl.n_unique("service"),
         seconds=(pl.last("time") - pl.first("time")) / 1e6,
-        strength=pl.mean("score"),
-        peak_strength=pl.col("score").quantile(0.75),
         gap=pl.median("gap"),
     )
     minute = (pl.col("time") - pl.col("time").first().over("incident")) // 60_000_000
@@ -76,18 +76,25 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool) -> pl.DataFrame:
     for extra in (
         rows.group_by("incident").agg(start=pl.first("ts"), end=pl.last("ts"), records=pl.len()),
         channels.group_by("incident").len("n_channels"),
+        weigh_rows(own),
         _most(own.with_columns(minute=minute), ["minute"], "peak_rows"),
         _most(channels.unique(["incident", "target", "service"]), ["target"], "most_services"),
         _most(channels.unique(["incident", "target"]), ["target_net"], "most_neighbours"),
     ):
         facts = facts.join(extra, on="incident")
     facts = facts.join(_types(own, facts), on="incident", how="left").with_columns(
-        pl.col("attack_type").fill_null(UNIDENTIFIED), pl.col("confidence").fill_null(0)
+        pl.col("attack_type").fill_null(UNIDENTIFIED),
+        pl.col("confidence").fill_null(0),
+        is_habit=pl.col("incident").is_in(find_habitual(own, habits).implode()),
+    )
+    facts = facts.with_columns(
+        attack_type=pl.when(is_rather_novel()).then(pl.lit(NOVEL)).otherwise("attack_type"),
+        confidence=pl.when(is_rather_novel()).then("oddness").otherwise("confidence"),
     )
     is_alarming = _ALARMING.fill_null(False) & (pl.col("strength") > 0.5)
     return facts.with_columns(
         shape=_shape(),
-        score=pl.when(is_alarming).then((1 + _score()) / 2).otherwise(_score()).cast(pl.Float64).round(6),
+        score=incident_score(is_alarming).round(6),
         priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW)),
     ).sort("score", "position", descending=[True, False])
 
@@ -103,7 +110,7 @@ def _types(rows: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
     is_sweep = pl.col("type").is_in(["sweep", "worm"])
     as_seen = pl.when(is_sweep & pl.col("spreads")).then(pl.lit("worm")).when(is_sweep).then(pl.lit("sweep"))
     return (
-        rows.filter("flagged")
+        rows.filter("flagged", pl.col("confidence") > 0)
         .with_columns(pl.col("spreads").any().over("incident"))
         .group_by("incident", attack_type=as_seen.otherwise("type"))
         .agg(votes=pl.col("confidence").cast(pl.Float64).sum(), n_votes=pl.len())
@@ -121,11 +128,3 @@ def _shape() -> pl.Expr:
     named = pl.when(pl.col("attack_type").is_in(list(_SHAPES))).then("attack_type")
     plain = ("port_scan", "sweep", "flood")
     return pl.coalesce(named, *(pl.when(_SHAPES[name]).then(pl.lit(name)) for name in plain))
-
-
-def _score() -> pl.Expr:
-    """How sure the members are of the rows, discounted where the rows are few or have no attack's shape."""
-    sureness = (pl.col("strength") + pl.col("peak_strength")) / 2
-    weight = _n + pl.col("sent") / 1e7 * (pl.col("attack_type") == "upload")
-    shape = pl.when(pl.col("attack_type") == UNIDENTIFIED).then(0.6).otherwise(1)
-    return sureness * shape * (1 - 0.5 / weight**0.25)

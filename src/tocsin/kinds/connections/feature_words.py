@@ -83,6 +83,12 @@ _PLAIN = {
     "channel_size_excess": "how many of its connections in 3 h are far larger than usual for the service",
     "firsts": "how many of its hosts, service and their pairings are new",
     "source_service_firsts": "how much this source has done in 3 h with a service new to it",
+    "direction": "its direction",
+    "nearness": "how near its two ends are",
+    "host_news": "how new its hosts are to each other",
+    "service_news": "how new the service is to its hosts",
+    "breadth": "how many services the two hosts used in a minute",
+    "bulk": "being far larger or longer than usual for the service",
     "to_group": "going to a multicast group",
     "protocol": "its protocol",
     "is_reply": "coming from a service's port",
@@ -96,7 +102,7 @@ _PLAIN = {
     "seconds_deviation": "its length, for the service",
     "sent_deviation": "bytes sent, for the service",
     "received_deviation": "bytes received, for the service",
-    **dict.fromkeys(("port_range", "is_login", "is_web", "is_dns"), "its kind of port"),
+    **dict.fromkeys(("port_kind", "port_range", "is_login", "is_web", "is_dns"), "its kind of port"),
 }
 
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from tocsin.core.keys import Keys
 from tocsin.core.windows import Clock, Entries, Floats, Ledger, count_recent
 from tocsin.kinds.connections.baseline import KEY_PARTS, REMEMBERED, Baseline, key_of, log_sizes
-from tocsin.kinds.connections.encoding import DNS_PORT, NO_PORT, SERVICE, SIZES, Outcome, Protocol
+from tocsin.kinds.connections.encoding import DIRECTION, DNS_PORT, NO_PORT, SERVICE, SIZES, Outcome, Protocol
+from tocsin.kinds.connections.traits import Columns, find_traits
 
 MINUTE, QUARTER, HOURS = 60, 15 * 60, 3 * 3600
 HORIZON = 2 * HOURS  # a window reaches back at most two of its widths
@@ -40,26 +41,25 @@ GROUP_VIEW = (
     "pair_services_1m",  # what else the two hosts did would make every bystander of an attack look novel
 )
 
-Columns = dict[str, NDArray[Any]]
-
 
 class Context:
     """Turns chunks of encoded rows, in time order, into features. Chunk sizes do not change them."""
 
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
-        self.ledgers = {sort: Ledger(HORIZON) for sort in KEY_PARTS}
+        self.ledgers = {sort: Ledger(HORIZON) for sort in KEY_PARTS if sort != "direction_service"}
         self.last_two_seconds: pl.DataFrame | None = None
 
     def __call__(self, encoded: pl.DataFrame) -> Columns:
-        rows = encoded.with_columns(SERVICE, pl.col("ts").dt.epoch("us"))
+        rows = encoded.with_columns(SERVICE, DIRECTION, pl.col("ts").dt.epoch("us"))
         clock = Clock(rows["ts"].to_numpy() // 1_000_000, (MINUTE, QUARTER, HOURS))
         keys = {sort: key_of(rows, sort) for sort in KEY_PARTS}
         entries = {sort: ledger.enter(keys[sort], clock) for sort, ledger in self.ledgers.items()}
         users = {sort: self.baseline.users(sort, keys[sort], clock.seconds) for sort in REMEMBERED}
-        first_seen = {sort: entries[sort].is_new & (users[sort] == 0) for sort in REMEMBERED}
+        is_unknown = {sort: count == 0 for sort, count in users.items()}
+        first_seen = {sort: entries[sort].is_new & is_unknown[sort] for sort in entries.keys() & REMEMBERED}
         own = self._own_fields(rows, keys["service"])
-        return {
+        columns = {
             **own,
             **self._two_seconds(rows),
             **{f"known_{sort}": users[sort] > 0 for sort in ("source", "pair", "source_service")},
@@ -69,6 +69,7 @@ class Context:
             **_activity(rows, entries, first_seen),
             **_rhythm(rows, entries["channel"], own["size_excess"]),
         }
+        return columns | find_traits(columns, is_unknown, keys["source"] == keys["target"])
 
     def _own_fields(self, rows: pl.DataFrame, services: Keys) -> Columns:
         port, sizes = rows["port"].to_numpy(), log_sizes(rows)
@@ -79,6 +80,7 @@ class Context:
         flags = ("source_inside", "target_inside", "to_group", "protocol", "is_login", "is_reply", "outcome")
         return {
             **{name: rows[name].to_numpy() for name in flags},
+            "direction": rows["direction"].to_numpy().astype(np.int8),
             "port_range": (port >= 1024).view(np.int8) + (port >= 32768) + (port >= NO_PORT),
             "is_web": rows["port"].is_in(_WEB_PORTS).to_numpy(),
             "is_dns": port == DNS_PORT,

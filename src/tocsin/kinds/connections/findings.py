@@ -26,10 +26,12 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
     scored = scored.with_columns(SERVICE, time=pl.col("ts").dt.epoch("us"))
     callers = scanners(scored)
     rows = group_rows(
-        _near_flagged(with_answered_flagged(scored, callers)).with_columns(in_crowd(callers)).lazy()
+        _near_flagged(with_answered_flagged(scored, callers))
+        .with_columns(in_crowd(callers), is_scanner=pl.col("source").is_in(callers["source"].implode()))
+        .lazy()
     )
     facts = (
-        gather_facts(rows, has_bytes)
+        gather_facts(rows, has_bytes, yardstick.habits)
         .filter(~pl.col("in_crowd") | stands_out(callers))
         .with_row_index("candidate")
     )
@@ -70,7 +72,10 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
     own = rows.filter(~pl.col("is_answer")).with_columns(service_name=service_names())
     flagged = rows.filter("flagged").drop_nulls("driver")
     drivers = flagged.group_by("candidate", "driver", maintain_order=True).agg(
-        n=pl.len(), low=pl.min("driver_value"), high=pl.max("driver_value")
+        pl.first("source_inside", "target_inside"),
+        n=pl.len(),
+        low=pl.min("driver_value"),
+        high=pl.max("driver_value"),
     )
     answered = own.filter(IS_ANSWERED)
     n_marked = {
@@ -85,7 +90,7 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         _commonest(answered, "service_name", "answering_services"),
         drivers.sort("n", descending=True, maintain_order=True)
         .group_by("candidate")
-        .agg(drivers=pl.struct("driver", "low", "high").head(3)),
+        .agg(drivers=pl.struct("driver", "low", "high", "source_inside", "target_inside").head(3)),
     ):
         facts = facts.join(extra, on="candidate", how="left", maintain_order="left")
     return [

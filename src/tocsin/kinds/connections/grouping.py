@@ -20,6 +20,8 @@ _LEAST_FAN = 4
 _LEAST_GANG = 3
 _STRONG = 0.7
 _MOSTLY = 0.6
+_MARGIN = 120 * _SECOND
+_ENDS = {"low": pl.min_horizontal("source", "target"), "high": pl.max_horizontal("source", "target")}
 
 
 def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
@@ -27,14 +29,56 @@ def group_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     # Known attacks take their rows first, so that what is merely strange around them does not join them.
     is_novel = pl.col("type").eq_missing(NOVEL)
     is_mostly_novel = is_novel.mean().over("source", "service") >= _MOSTLY
-    strange = scored.filter("flagged").filter(is_mostly_novel).select("position").collect().to_series()
+    strange = (
+        scored.filter("flagged")
+        .filter(is_mostly_novel, is_novel | (pl.col("score") <= _STRONG))
+        .select("position")
+        .collect()
+        .to_series()
+    )
     is_strange = pl.col("position").is_in(strange.implode())
     known = _incident_rows(scored.with_columns(flagged=pl.col("flagged") & ~is_novel & ~is_strange))
     rest = scored.filter(~pl.col("position").is_in(known["position"].implode())).with_columns(
-        flagged=is_strange, type=pl.lit(NOVEL)
+        flagged=is_strange, type=pl.lit(NOVEL), strangeness=pl.when(is_strange).then("score")
     )
     novel = _incident_rows(rest).with_columns(pl.col("incident") + len(known))
-    return pl.concat([known, novel])
+    return pl.concat([known, _absorbed(novel, known)]).sort("position")
+
+
+def _absorbed(novel: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Give a known attack the few strange rows between its hosts while it lasted."""
+    spans = known.group_by("incident", maintain_order=True).agg(
+        first=pl.min("time"), last=pl.max("time"), n_known=pl.len()
+    )
+    pairs = (
+        known.select("incident", **_ENDS)
+        .unique(maintain_order=True)
+        .join(spans, on="incident", maintain_order="left")
+    )
+    hosts = (
+        novel.with_columns(
+            start=pl.min("time").over("incident"),
+            end=pl.max("time").over("incident"),
+            n=pl.len().over("incident"),
+        )
+        .group_by("incident", "start", "end", "n", maintain_order=True, **_ENDS)
+        .len()
+        .join(pairs.rename({"incident": "host"}), on=list(_ENDS), maintain_order="left_right")
+        .filter(
+            pl.col("start") >= pl.col("first") - _MARGIN,
+            pl.col("end") <= pl.col("last") + _MARGIN,
+            pl.col("n") <= pl.col("n_known"),
+        )
+        .filter(2 * pl.sum("len").over("incident", "host") > pl.col("n"))
+        .unique("incident", keep="first")
+    )
+    host = pl.col("incident").replace_strict(
+        hosts["incident"], hosts["host"], default=None, return_dtype=pl.Int64
+    )
+    # They are its side effects, and say nothing of its type.
+    return novel.with_columns(
+        incident=pl.coalesce(host, "incident"), confidence=pl.col("confidence") * host.is_null()
+    )
 
 
 def _incident_rows(scored: pl.LazyFrame) -> pl.DataFrame:
@@ -52,9 +96,7 @@ def _incident_rows(scored: pl.LazyFrame) -> pl.DataFrame:
     rows = rows.join(bursts.drop("from", "last"), on="burst").sort("position")
     # Victims' replies that were logged as rows of their own are part of an incident, but not its doing.
     n_forth = pl.len().over("incident", "source", "target")
-    n_both_ways = pl.len().over(
-        "incident", pl.min_horizontal("source", "target"), pl.max_horizontal("source", "target")
-    )
+    n_both_ways = pl.len().over("incident", *_ENDS.values())
     is_reply = pl.col("is_reply") & (pl.col("is_reply").mean().over("incident") < 0.5)
     is_answer = is_reply | ((n_forth * 10 < n_both_ways) & ~pl.col("spreads"))
     return rows.with_columns(is_answer=is_answer & ~is_answer.all().over("incident"))
@@ -76,7 +118,7 @@ def _bursts(flagged: pl.DataFrame) -> pl.DataFrame:
     votes = flagged.group_by("burst", "type", maintain_order=True).agg(pl.sum("confidence"))
     types = votes.group_by("burst").agg(pl.col("type").get(pl.col("confidence").arg_max()))
     bursts = flagged.group_by("burst", maintain_order=True).agg(
-        pl.first("in_crowd", "behaviour", "fan", "target_net", *CHANNEL),
+        pl.first("in_crowd", "behaviour", "fan", "target_net", "driver", *CHANNEL),
         first=pl.first("time"),
         last=pl.last("time"),
         n=pl.len(),
@@ -110,7 +152,9 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
         _gangs(sizeable, "target"),
         _gangs(sizeable.filter(is_sweep, "strong"), "service"),
         _chained(bursts.filter(is_sweep), ["source", "target_net", "strong"], _TOGETHER),  # port after port
-        _chained(bursts.filter(type=NOVEL), ["target", "service"], _DAY),
+        # Sources that are odd in different ways have nothing to do with each other, unless they keep at it.
+        _chained(bursts.filter(type=NOVEL), ["target", "service", "driver"], _DAY),
+        _chained(bursts.filter(pl.col("n") >= _LEAST_FAN, type=NOVEL), ["target", "service"], _DAY),
         _chained(floods, ["target", "service"], 0),
         _side_effects(bursts, flagged),
         spread,
@@ -153,13 +197,11 @@ def _pairs(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
 
 def _side_effects(bursts: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
     """Link a small burst to a much larger one between the same hosts, either way round, at the same time."""
-    pairs = _pairs(bursts, flagged).with_columns(
-        low=pl.min_horizontal("source", "target"), high=pl.max_horizontal("source", "target")
-    )
+    pairs = _pairs(bursts, flagged).with_columns(**_ENDS)
     # Only a pair's few largest bursts can be ten times another, which keeps the join small.
     large = pairs.filter(pl.col("n").rank("ordinal", descending=True).over("low", "high") <= 8)
     is_during = (pl.col("first") >= pl.col("first_right") - 60 * _SECOND) & (
-        pl.col("last") <= pl.col("last_right") + 120 * _SECOND
+        pl.col("last") <= pl.col("last_right") + _MARGIN
     )
     # A burst that keeps at one channel is an attack of its own, such as guessing during a scan.
     is_own_attack = (
@@ -214,11 +256,14 @@ def _components(n_bursts: int, links: pl.DataFrame) -> pl.Series:
 def _claimed(scored: pl.LazyFrame, flagged: pl.DataFrame, bursts: pl.DataFrame) -> pl.DataFrame:
     """The unflagged rows that belong to a burst, with their `burst`."""
     free = scored.filter(~pl.col("flagged"), pl.lit(len(flagged) > 0)).with_columns(FAILED).collect()
-    claimants = flagged.select(*CHANNEL, "target_net", "burst", "fan", FAILED)
+    claimants = flagged.select(*CHANNEL, "target_net", "burst", "fan", "type", FAILED)
     over_targets = claimants.filter(pl.col("fan") == "target")
+    ends_scan = pl.col("fan").is_null() & (
+        pl.col("type") == "port_scan"
+    )  # of which too few rows tell to make a fan
     claims = [
         claimants.select("burst", *CHANNEL),
-        claimants.filter(pl.col("fan") == "service").select("burst", "source", "target"),
+        claimants.filter((pl.col("fan") == "service") | ends_scan).select("burst", "source", "target"),
         over_targets.filter(pl.col("target").n_unique().over("burst", "target_net") >= _LEAST_FAN).select(
             "burst", "source", "service", "target_net"
         ),

@@ -19,13 +19,15 @@ from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
 from tocsin.kinds.connections.fans import behaviours
 from tocsin.kinds.connections.feature_words import name_feature
-from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, Columns, Context
+from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, Context
 from tocsin.kinds.connections.findings import find_incidents
+from tocsin.kinds.connections.habits import HABITS, learn_habits
 from tocsin.kinds.connections.hosts import Network, parse_networks
 from tocsin.kinds.connections.motifs import MAX_PATTERNS, as_events, mine_motifs, motif_words
 from tocsin.kinds.connections.reasons import Yardstick
 from tocsin.kinds.connections.rehearsal import rehearse
 from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
+from tocsin.kinds.connections.traits import TRAITS, Columns
 from tocsin.kinds.norms import check_norms, find_norms
 from tocsin.patterns.feature_set import PatternSet
 
@@ -57,6 +59,7 @@ class Connections:
     norms: Features | None = None
     patterns: PatternSet = field(default_factory=lambda: PatternSet([]))
     saved_names: Sequence[str] = ()  # a model keeps to the features that it was trained on
+    habits: pl.DataFrame = field(default_factory=HABITS.to_frame)
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -78,6 +81,10 @@ class Connections:
     @property
     def views(self) -> Sequence[Sequence[int]]:
         return [[self.feature_names.index(name) for name in view] for view in (RECORD_VIEW, GROUP_VIEW)]
+
+    @property
+    def traits(self) -> Sequence[int]:
+        return [self.feature_names.index(name) for name in TRAITS]
 
     @property
     def rehearsed_types(self) -> Sequence[str]:
@@ -112,6 +119,9 @@ class Connections:
 
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
         return replace(self, baseline=Baseline.learn(normal, baseline, HORIZON))
+
+    def with_habits(self, suspect: pl.DataFrame) -> Self:
+        return replace(self, habits=learn_habits(suspect))
 
     def finished(self) -> Self:
         return replace(self, baseline=Baseline(self.baseline.arrays))
@@ -154,7 +164,9 @@ class Connections:
         return replace(self, norms=find_norms(features, weights))
 
     def find(self, scored: pl.LazyFrame) -> Findings:
-        yardstick = Yardstick(self.feature_names, self.norms, self.baseline, self.patterns.features)
+        yardstick = Yardstick(
+            self.feature_names, self.norms, self.baseline, self.patterns.features, self.habits
+        )
         return find_incidents(scored, yardstick, has_bytes="byte counts" in self.fields)
 
     def describe(self) -> list[str]:
@@ -175,7 +187,9 @@ class Connections:
             "patterns": self.patterns.to_json(),
         }
         norms = {} if self.norms is None else {"norms": self.norms}
-        return settings, prefixed("baseline", self.baseline.arrays) | norms
+        return settings, prefixed("baseline", self.baseline.arrays) | norms | {
+            "habits": self.habits.to_numpy()
+        }
 
     @classmethod
     def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
@@ -185,6 +199,15 @@ class Connections:
         if len(patterns) > MAX_PATTERNS:
             raise ValueError("it has too many patterns")
         baseline = Baseline.from_arrays(under("baseline", arrays))
+        habits = pl.DataFrame(
+            arrays["habits"].astype(np.uint64).reshape(-1, len(HABITS)), HABITS, orient="row"
+        )
         return cls(
-            parse_networks(settings["local"]), frozenset(settings["fields"]), baseline, norms, patterns, names
+            parse_networks(settings["local"]),
+            frozenset(settings["fields"]),
+            baseline,
+            norms,
+            patterns,
+            names,
+            habits,
         )

@@ -45,8 +45,7 @@ def as_events(rows: pl.DataFrame, columns: Mapping[str, NDArray[Any]]) -> pl.Dat
     """Small codes for each row, from its features, beside the keys that patterns are matched within."""
     gap = columns["source_gap"]
     codes = {
-        **{name: columns[name] for name in ("outcome", "protocol", *_SIZES)},
-        "direction": 2 * columns["source_inside"].view(np.int8) + columns["target_inside"],
+        **{name: columns[name] for name in ("outcome", "protocol", "direction", *_SIZES)},
         "port": np.select([columns["is_login"], columns["is_web"], columns["is_dns"]], [1, 2, 3]),
         "news": (columns["channel_gap"] > HORIZON).view(np.int8) + (columns["pair_gap"] > HORIZON),
         "pace": (gap > 1).view(np.int8) + (gap > MINUTE),

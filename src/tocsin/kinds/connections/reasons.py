@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from tocsin.core.incident import NOVEL
+from tocsin.core.incident import ACT, NOVEL
 from tocsin.core.keys import combine
 from tocsin.core.protocols import Features
 from tocsin.core.words import counted, lasting, listed, sized
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.feature_words import describe_feature, name_feature
 from tocsin.kinds.connections.motifs import motif_reason
+from tocsin.kinds.connections.traits import TRAITS, rare_trait
 from tocsin.patterns.feature_set import PatternFeature
 
 Facts = Mapping[str, Any]
@@ -29,6 +31,7 @@ class Yardstick:
     norms: Features | None
     baseline: Baseline
     patterns: Sequence[PatternFeature]
+    habits: pl.DataFrame
 
     def usual(self, feature: str) -> tuple[float, float]:
         if self.norms is None:
@@ -56,12 +59,20 @@ def give_reasons(facts: Facts, yardstick: Yardstick) -> list[str]:
     driver = None if _RARELY in deed else _driver(facts, yardstick)  # one comparison is enough
     reasons = [deed, _outcome(facts), _novelty(facts, yardstick), driver, _pattern(facts, yardstick)]
     if facts["attack_type"] == NOVEL:
-        drivers = (yardstick.feature_names[driver["driver"]] for driver in facts["drivers"])
-        names = list(dict.fromkeys(map(name_feature, drivers)))
-        reasons.insert(
-            1, "unlike normal traffic here" + ("" if driver else f", above all in {'; '.join(names)}")
-        )
+        reasons.insert(1, "unlike normal traffic here" + _oddity(facts, yardstick, is_quoted=bool(driver)))
+    if facts["is_habit"] and facts["priority"] != ACT:
+        reasons.append("ranked lower because the baseline did the same on day after day")
     return [reason for reason in reasons if reason]
+
+
+def _oddity(facts: Facts, yardstick: Yardstick, is_quoted: bool) -> str:
+    drivers = {yardstick.feature_names[driver["driver"]]: driver for driver in facts["drivers"]}
+    for name, driver in drivers.items():
+        if name in TRAITS and driver["low"] == driver["high"]:
+            return (
+                f": {rare_trait(name, int(driver['low']), driver['source_inside'], driver['target_inside'])}"
+            )
+    return "" if is_quoted else f", above all in {'; '.join(dict.fromkeys(map(name_feature, drivers)))}"
 
 
 def _deed(facts: Facts, yardstick: Yardstick) -> str:

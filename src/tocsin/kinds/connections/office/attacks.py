@@ -151,7 +151,8 @@ def worm(plot: Plot) -> pl.DataFrame:
 
 
 # Each attack's rows, and its shortest and longest length in seconds.
-SCRIPTS: dict[str, tuple[Callable[[Plot], pl.DataFrame], float, float]] = {
+Script = tuple[Callable[[Plot], pl.DataFrame], float, float]
+SCRIPTS: dict[str, Script] = {
     "port_scan": (partial(port_scan, n_ports=(500, 4000)), 2, 2 * MINUTE),
     "slow_port_scan": (partial(port_scan, n_ports=(100, 600)), 3 * HOUR, 10 * HOUR),
     "spread_port_scan": (partial(port_scan, n_ports=(500, 2000), spread=True), 5 * MINUTE, HOUR),
@@ -166,11 +167,11 @@ SCRIPTS: dict[str, tuple[Callable[[Plot], pl.DataFrame], float, float]] = {
 ATTACKS = tuple(SCRIPTS)
 
 
-def attack(name: str, office: Office, span: float, rng: np.random.Generator) -> pl.DataFrame:
+def attack(script: Script, office: Office, span: float, rng: np.random.Generator) -> pl.DataFrame:
     """One attack, at a random time in the `span` seconds and hurried if it would not fit."""
-    script, shortest, longest = SCRIPTS[name]
-    rows = script(Plot(office, rng, rng.uniform(shortest, longest)))
+    play, shortest, longest = script
+    rows = play(Plot(office, rng, rng.uniform(shortest, longest)))
     length = max(rows["time"].to_numpy().max(), 1.0)
     fitted = min(length, 0.9 * span)
     start = rng.uniform(0, span - fitted)
-    return rows.with_columns(time=start + pl.col.time * (fitted / length), label=pl.lit(name))
+    return rows.with_columns(time=start + pl.col.time * (fitted / length))

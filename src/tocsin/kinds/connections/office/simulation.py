@@ -10,10 +10,12 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.schema import CONNECTIONS
-from tocsin.kinds.connections.office.attacks import ATTACKS, attack
+from tocsin.kinds.connections.office.attacks import SCRIPTS, attack
 from tocsin.kinds.connections.office.background import Day, background
 from tocsin.kinds.connections.office.network import DAY, MAX_WORKSTATIONS, Office, address_text, is_inside
+from tocsin.kinds.connections.office.small_attacks import SMALL_SCRIPTS
 
+ALL_SCRIPTS = SCRIPTS | SMALL_SCRIPTS
 DAY_ZERO = datetime(2025, 3, 3, tzinfo=UTC)
 UID_ALPHABET = np.frombuffer((string.digits + string.ascii_letters).encode(), np.uint8)
 
@@ -27,11 +29,11 @@ def simulate_office(
     """Labelled connection records in time order, about 1,100 a day for each workstation.
 
     `seed` and `workstations` fix the network and its habits, and `first_day` picks the stretch of its life.
-    Every day is a working day, from midnight UTC. Each name in `attacks` (see `ATTACKS`) happens once.
+    Every day is a working day, from midnight UTC. Each name in `attacks` (see `ALL_SCRIPTS`) happens once.
     Outside scanners that get no answer have a null label.
     """
-    if unknown := sorted(set(attacks) - set(ATTACKS)):
-        raise TocsinError(f"unknown attack {', '.join(unknown)}: choose from {', '.join(ATTACKS)}")
+    if unknown := sorted(set(attacks) - set(ALL_SCRIPTS)):
+        raise TocsinError(f"unknown attack {', '.join(unknown)}: choose from {', '.join(ALL_SCRIPTS)}")
     if not 0 < days < math.inf or first_day < 0 or seed < 0:
         raise TocsinError("days must be positive, and first_day and seed must not be negative")
     if not 1 <= workstations <= MAX_WORKSTATIONS:
@@ -48,10 +50,10 @@ def simulate_office(
         for number in range(first_day, first_day + math.ceil(days))
     ]
     parts += [
-        attack(name, office, days * DAY, stream(ATTACK, first_day, index)).with_columns(
-            ts=timestamp(first_day)
+        attack(script, office, days * DAY, stream(ATTACK, first_day, index)).with_columns(
+            label=pl.lit(name), ts=timestamp(first_day)
         )
-        for index, name in enumerate(ATTACKS)
+        for index, (name, script) in enumerate(ALL_SCRIPTS.items())
         if name in attacks
     ]
     rows = pl.concat(parts).sort("ts", maintain_order=True)

@@ -36,7 +36,7 @@ def _probed_service(stage: Stage) -> Service:
 
 def port_scan(stage: Stage) -> Rows:
     source, target = _attacker_and_victim(stage)
-    n_ports = stage.count(15, 1500)
+    n_ports = stage.count(7, 1500)
     ports = stage.pick(
         np.arange(1, n_ports + 1),
         stage.rng.choice(np.arange(1, 10_000), n_ports, replace=False),
@@ -85,7 +85,10 @@ def flood(stage: Stage) -> Rows:
         service = Service(Protocol.UDP, DNS_PORT)
     if service.port == DNS_PORT:  # honest look-ups come fast too
         n, slowest = max(n, 1000), 0.02
-    if stage.chance(0.3):
+    if stage.chance(0.06):  # a crowd of reflectors or bots, each sending again and again
+        n, slowest = stage.count(3000, 12_000), 0.005
+        source = _gang(stage, source, stage.count(30, n // 4), n)
+    elif stage.chance(0.3):
         source = _gang(stage, source, stage.count(3, 2 * n), n)
     elif n > 200 and stage.chance(0.3):  # one victim after another
         target = stage.neighbours(target, stage.count(2, n // 30))
@@ -129,12 +132,12 @@ def beacon(stage: Stage) -> Rows:
     if stage.chance(0.08):
         service = Service(Protocol.UDP, int(stage.rng.integers(1024, 65_536)))
     period = stage.between(3, 600)
-    n = int(np.clip(stage.between(1, 12) * _HOUR / period, 40, 1200))
+    n = int(np.clip(stage.between(1, 12) * _HOUR / period, 40, 2500))
     offsets = stage.pace(n, period, jitter=stage.pick(0.01, 0.1, 0.2, 0.5, stage.rng.random()))
     server_is_up = stage.pick(1, 1, 1, 0, stage.rng.random())
     if server_is_up < 1 and stage.chance(0.5):  # each call is retried, with growing waits
         waits = stage.between(1, 8) * (2.0 ** np.arange(stage.count(2, 4)) - 1)
-        offsets = np.sort((offsets[:, None] + waits).ravel())[:1500]
+        offsets = np.sort((offsets[:, None] + waits).ravel())[:3000]
     if stage.chance(0.15):  # several servers in turn
         target = np.resize(stage.strangers(stage.count(2, 3), inside=False), len(offsets))
     elif stage.chance(0.25):  # several infected hosts, each on its own clock
@@ -146,6 +149,10 @@ def beacon(stage: Stage) -> Rows:
     is_up = (stage.rng.random(len(episode)) < server_is_up)[np.arange(len(episode)) // spell]
     sizes = stage.between(30, 3000), stage.between(30, 8000), stage.between(0.05, 5)
     episode[is_up] = stage.talk(episode[is_up], *sizes, spread=stage.between(0.002, 0.2))
+    # Now and then a call carries a task or its result, or stays open.
+    has_task = is_up & (stage.rng.random(len(episode)) < stage.pick(0, stage.between(0.005, 0.1)))
+    sent, received, seconds = (size * stage.between(1, 100) for size in sizes)
+    episode[has_task] = stage.talk(episode[has_task], sent, received, seconds, spread=1)
     return episode
 
 
@@ -187,7 +194,7 @@ class Attack(NamedTuple):
 
 
 ATTACKS = {
-    "port_scan": Attack(port_scan, 3, 6, frozenset({"ports"})),
+    "port_scan": Attack(port_scan, 3, 4, frozenset({"ports"})),
     "sweep": Attack(sweep, 3, 6),
     "flood": Attack(flood, 4, 15),
     "password_guessing": Attack(password_guessing, 3, 10, frozenset({"ports"})),

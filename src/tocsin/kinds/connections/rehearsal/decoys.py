@@ -6,7 +6,14 @@ learning one. They also stand for ordinary things that a short or narrow log doe
 
 import numpy as np
 
-from tocsin.kinds.connections.encoding import BACK_END_PORTS, DNS_PORT, ECHO_REQUEST, Outcome, Protocol
+from tocsin.kinds.connections.encoding import (
+    BACK_END_PORTS,
+    DNS_PORT,
+    ECHO_REQUEST,
+    LOGIN_PORTS,
+    Outcome,
+    Protocol,
+)
 from tocsin.kinds.connections.rehearsal.attacks import beacon, flood, password_guessing, port_scan, sweep
 from tocsin.kinds.connections.rehearsal.stage import Hosts, Rows, Service, Stage, rows
 
@@ -84,6 +91,38 @@ def polling(stage: Stage) -> Rows:
     return episode
 
 
+def pooling(stage: Stage) -> Rows:
+    """A client of a pool, such as time servers, asks a few members at a time and keeps meeting new ones."""
+    n_rounds, n_at_once = stage.count(4, 100), stage.count(1, 8)
+    rounds = stage.machine_pace(n_rounds, 30, 3000, longest=24 * _HOUR).repeat(n_at_once)
+    servers = stage.some_of(stage.strangers(stage.count(6, 100), inside=False), len(rounds))
+    service = Service(Protocol.UDP, int(stage.rng.integers(1, 1024)))
+    episode = rows(
+        rounds + stage.rng.uniform(0, stage.between(1, 60), len(rounds)),
+        stage.host("source", True),
+        servers,
+        service,
+    )
+    size = stage.between(30, 300)
+    stage.talk(episode, size, size, 0.1, spread=stage.pick(0, 0.5))
+    lost = stage.rng.random(len(episode)) < stage.pick(0, 0.1, 0.4)
+    episode["outcome"][lost], episode["received"][lost] = Outcome.SILENT, 0
+    return episode
+
+
+def batch(stage: Stage) -> Rows:
+    """A job that works through a list: a few hundred ordinary connections, where such are usual."""
+    source, target, service = stage.real_channel(by_service=True)
+    if service.protocol == Protocol.ICMP or service.port in LOGIN_PORTS:
+        service = stage.web()
+    is_look_up = service.port == DNS_PORT
+    offsets = stage.pace(
+        stage.count(30, 800 if is_look_up else 300), stage.between(0.05 if is_look_up else 0.3, 2)
+    )
+    episode = rows(offsets, source, target, service)
+    return stage.talk(episode, 40, 150, 0.05, spread=0.4) if is_look_up else stage.talk_as_usual(episode)
+
+
 def announcing(stage: Stage) -> Rows:
     """Multicast, which no one answers."""
     group = stage.strangers(1, inside=True)
@@ -127,7 +166,8 @@ def thronging(stage: Stage) -> Rows:
     first = stage.host("source", inside)
     clients = stage.neighbours(first, n_clients) if inside else stage.strangers(n_clients, inside=False)
     service = stage.pick(stage.web(), stage.web(), stage.any_port(), Service(Protocol.UDP, DNS_PORT))
-    offsets = stage.pace(n, stage.between(0.003, 0.3))
+    # Only their sizes tell the fastest crowds from a flood.
+    offsets = stage.pace(n, stage.between(0.003 if "byte counts" in stage.fields else 0.05, 0.3))
     episode = rows(offsets, stage.some_of(clients, n), stage.host("target", True), service)
     if service.protocol == Protocol.UDP:
         return stage.talk(episode, 40, 150, 0.05, spread=0.4)
@@ -171,6 +211,8 @@ DECOYS = {
     browsing: 3,
     errands: 3,
     polling: 4,
+    pooling: 1,
+    batch: 1.5,
     announcing: 0.5,
     resolving: 1.5,
     querying: 0.7,

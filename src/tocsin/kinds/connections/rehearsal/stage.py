@@ -53,6 +53,7 @@ class Stage:
             self._answered = real
         self._channels = self._answered.unique(["source", "target", "protocol", "port"], maintain_order=True)
         self._services = self._channels.unique(["protocol", "port"], maintain_order=True)
+        self._some_channels = self._channels.filter(pl.int_range(pl.len()).over("protocol", "port") < 10)
         self._logins = self._channels.filter("is_login")
         self.has_logins = not self._logins.is_empty()
         self._hosts = {}
@@ -114,8 +115,9 @@ class Stage:
         chosen: Hosts = hosts[self.rng.integers(len(hosts), size=n)]
         return chosen
 
-    def real_channel(self, login: bool = False) -> tuple[Hosts, Hosts, Service]:
-        pool = self._logins if login else self._channels
+    def real_channel(self, login: bool = False, by_service: bool = False) -> tuple[Hosts, Hosts, Service]:
+        """With `by_service`, each service is as likely as any other, however many channels it has."""
+        pool = self._logins if login else self._some_channels if by_service else self._channels
         row = pool[int(self.rng.integers(len(pool)))]
         return _hosts_of(row, "source"), _hosts_of(row, "target"), Service(row["protocol"][0], row["port"][0])
 

@@ -1,0 +1,82 @@
+"""Attacks of a few connections, and the harmless things that must not outrank them."""
+
+import numpy as np
+import polars as pl
+import pytest
+from traffic import connections, incident_of
+
+import tocsin
+from tocsin.core.protocols import FLAG_SCORE, Examples, Fitting
+from tocsin.kinds.connections.office import SMALL_ATTACKS, simulate_office
+from tocsin.members.precedent import PrecedentMember
+
+BACKUP_STORE = "192.0.2.200"
+
+
+def office(**stretch):
+    return simulate_office(workstations=12, seed=5, **stretch)
+
+
+@pytest.fixture(scope="module")
+def seasoned(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "three days"
+    tocsin.train(office(first_day=2, days=3), path, labels=False)
+    return tocsin.load(path)
+
+
+def test_small_attacks_are_found_within_the_budget(seasoned):
+    result = tocsin.evaluate(office(first_day=5, attacks=SMALL_ATTACKS), seasoned)
+    assert [attack.attack_type for attack in result.attacks if not attack.found] == []
+    assert result.false_incidents <= 10
+
+
+def test_a_trait_without_precedent_is_named(seasoned):
+    forged = connections([30_000], "10.0.0.11", "10.0.0.11", 445)
+    incident = incident_of(tocsin.scan([office(first_day=1), forged], seasoned, budget=1), "10.0.0.11")
+    assert (incident.attack_type, incident.records) == ("novel", 1)
+    assert incident.reasons[1].endswith("internal connections rarely have one address at both ends")
+
+
+def test_eight_odd_rows_outrank_a_thousand_mildly_odd_ones(seasoned):
+    odd = connections(range(30_000, 30_080, 10), "10.0.0.13", [f"10.1.1.2{n}" for n in range(8)], 5985)
+    seconds = np.sort(np.random.default_rng(0).uniform(0, 86_000, 1000))
+    mild = connections(seconds, "10.1.1.24", "10.0.0.12", 5432, src_bytes=700, dst_bytes=5000)
+    scores = tocsin.scan([office(first_day=1), odd, mild], seasoned, budget=100).scores
+    n_rows = len(scores)
+    assert scores[n_rows - 1008 : n_rows - 1000]["score"].mean() > scores[-1000:]["score"].max() > 0.2
+
+
+def backups(found):
+    return [incident for incident in found if incident.targets == [BACKUP_STORE]]
+
+
+def test_a_habit_of_the_baseline_is_listed_low_and_says_why(seasoned):
+    day = office(first_day=1)
+    (backup,) = backups(tocsin.scan(day, seasoned))
+    assert backup.reasons[-1] == "ranked lower because the baseline did the same on day after day"
+    assert not backups(tocsin.scan(day, seasoned, budget=1))
+
+
+def test_a_habit_that_grows_is_news(seasoned):
+    grown = pl.when(dst=BACKUP_STORE).then(20).otherwise(1)
+    day = office(first_day=1).with_columns(pl.col("src_bytes", "src_ip_bytes") * grown)
+    (backup,) = backups(tocsin.scan(day, seasoned, budget=1))
+    assert backup.score > 0.6
+
+
+def test_precedents_count_behaviours_and_add_up_by_setting():
+    rng = np.random.default_rng(0)
+    setting = np.repeat([0, 1], 2000)
+    features = np.column_stack([setting, rng.integers(2, size=4000) + 2 * setting, setting * 0]).astype(
+        np.float32
+    )
+    groups = np.arange(4000) // 2
+    features[:500, 2], groups[:500] = 1, 0  # many rows, but one behaviour
+    ones = np.ones(4000)
+    examples = Examples(features, 0 * setting, ones, groups, setting, ones > 0, 0.001, traits=[0, 1, 2])
+    (member,) = PrecedentMember.fit(examples, Fitting([ones > 0], 0, 1, 0, 1))
+    rows = np.array([[0, 1, 0], [0, 1, 1], [0, 3, 0], [0, 1, 5], [0, 6, 5]], np.float32)
+    usual, once, elsewhere, never, twice_never = member.score(rows, 1)
+    assert usual < 0.1 < min(once, elsewhere) <= max(once, elsewhere) < never < twice_never
+    assert never > FLAG_SCORE
+    assert member.explain(rows[1:4], 1).drivers.tolist() == [2, 1, 2]

@@ -11,7 +11,6 @@ from tocsin.members.fusion import Seat
 import tocsin
 from detection.darpa import WEEK_1, WEEK_4
 from detection.simulated import office
-from tocsin.kinds.connections.kind import Connections
 from tocsin.kinds.connections.office import ATTACKS, SMALL_ATTACKS
 from tocsin.members import MEMBERS
 from tocsin.members.mars import MarsMember
@@ -21,15 +20,15 @@ from tocsin.members.panel import Panel
 def variants() -> dict[str, list]:
     """For each variant, the patches that make `auto` into it."""
 
-    def panel(*seats: Seat, is_quick: bool = True) -> list:
-        return [patch.dict(MEMBERS, auto=type("Variant", (Panel.of(*seats),), {"is_quick": is_quick}))]
+    def panel(*seats: Seat, **traits: bool) -> list:
+        return [patch.dict(MEMBERS, auto=type("Variant", (Panel.of(*seats),), traits))]
 
     seats = Panel.for_logs
     return {
         "The default": [],
         **{f"Without {left.name}": panel(*(seat for seat in seats if seat != left)) for left in seats[1:]},
-        "Without patterns": [patch.object(Connections, "with_patterns", lambda kind, *_: kind)],
-        "With MARS too": panel(*seats, Seat("mars", MarsMember), is_quick=False),
+        "With patterns too": [patch.object(Panel, "reads_patterns", True)],
+        "With MARS too": panel(*seats, Seat("mars", MarsMember), is_quick=False, reads_patterns=True),
         **{f"Only {seat.name}": [patch.dict(MEMBERS, auto=seat.member)] for seat in seats},
         "Only MARS": [patch.dict(MEMBERS, auto=MarsMember)],
     }

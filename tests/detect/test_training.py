@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from traffic import SECOND_DAY, connections, incident_of
+from traffic import SECOND_DAY, connections
 
 import tocsin
 from tocsin.detect.calibration import Calibration, longest_list
@@ -23,8 +23,12 @@ def attacks(start):
 def test_attacks_that_are_most_of_the_baseline_are_not_learnt_as_normal(ordinary_day):
     model = tocsin.train([ordinary_day, *attacks(FIRST_DAY)], labels=False)
     found = tocsin.scan([simulate_office(first_day=1, workstations=12, seed=5), *attacks(SECOND_DAY)], model)
-    types = [incident_of(found, source).attack_type for source in ("10.1.1.21", "10.1.1.22", "10.1.1.23")]
-    assert types == ["flood", "beacon", "port_scan"]
+    types = {incident.sources[0]: incident.attack_type for incident in found if incident.records > 100}
+    assert [types[source] for source in ("10.1.1.21", "10.1.1.22", "10.1.1.23")] == [
+        "flood",
+        "beacon",
+        "port_scan",
+    ]
     assert "10.1.1.22 called 203.0.113.66" in tocsin.show(model)
 
 
@@ -39,7 +43,10 @@ def test_labels_teach_what_no_rehearsal_does(ordinary_day, model):
     taught = tocsin.train([ordinary_day, thefts(FIRST_DAY, [f"10.1.1.{n}" for n in range(20, 30)])])
     later = [simulate_office(first_day=1, workstations=12, seed=5), thefts(SECOND_DAY, ["10.1.1.31"])]
     assert tocsin.evaluate(later, taught).attacks_found["known"] == {"found": 1, "total": 1}
-    assert tocsin.evaluate(later, model).attacks_found["new"] == {"found": 0, "total": 1}
+    assert [tocsin.evaluate(later, one).attacks[0].reported_as for one in (taught, model)] == [
+        "theft",
+        "novel",
+    ]
 
 
 def test_the_same_seed_gives_the_same_file_at_any_thread_count(ordinary_day, model, tmp_path):

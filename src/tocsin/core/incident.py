@@ -24,7 +24,6 @@ SCORED = pl.Schema(
         "strangeness": pl.Float32(),  # the score for being unlike normal rows, whatever the type
         "driver": pl.UInt16(),  # the feature that raised the score most
         "driver_value": pl.Float32(),
-        "marks": pl.UInt32(),  # a bit for each of the kind's marked features that is set
     }
 )
 

@@ -82,6 +82,7 @@ class Member(Protocol):
     needs_attacks: ClassVar[bool]  # labelled or rehearsed
     is_one_sided: ClassVar[bool] = False  # it takes more for odder
     is_quick: ClassVar[bool] = True  # to fit
+    reads_patterns: ClassVar[bool] = False  # trees gain nothing from them, and they slow a scan
 
     @classmethod
     def fit(cls, examples: Examples, fitting: Fitting) -> list[Self]:
@@ -137,10 +138,6 @@ class Kind(Protocol):
         """The text behind the codes of categorical features."""
 
     @property
-    def marked(self) -> Sequence[int]:
-        """At most 32 features that are flags, and that `find` wants to see."""
-
-    @property
     def categorical(self) -> Sequence[int]:
         """The features whose values are codes, with no order."""
 
@@ -175,8 +172,8 @@ class Kind(Protocol):
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
         """Note what is usual. Without `baseline`, no host is remembered. `others` only lend names."""
 
-    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
-        """Add temporal patterns to the features, from rows in order with `label`, `weight` and `period`."""
+    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int, as_features: bool) -> Self:
+        """Mine temporal patterns from rows in order with `label`, `weight` and `period`."""
 
     def with_habits(self, suspect: pl.DataFrame) -> Self:
         """Note what recurs among the rows that were too suspect to learn as normal."""

@@ -108,7 +108,7 @@ def _numbered(label: pl.Expr, types: Sequence[str]) -> pl.Expr:
     return label.cast(pl.Enum([NORMAL, *types])).to_physical().cast(pl.Int32)
 
 
-def with_patterns(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> Kind:
+def with_patterns(kind: Kind, real: pl.DataFrame, rng: np.random.Generator, as_features: bool) -> Kind:
     """Mine the middle of the log and all its labelled attacks, among the beginnings of some episodes."""
     is_central = (pl.col("position") - len(real) // 2).abs() < _ROWS_FOR_PATTERNS // 2
     is_attack = ~IS_NORMAL & (pl.int_range(pl.len()).over("taken_for") < _ROWS_FOR_PATTERNS // 20)
@@ -119,7 +119,9 @@ def with_patterns(kind: Kind, real: pl.DataFrame, rng: np.random.Generator) -> K
     take = take.with_columns(weight=1 / pl.len().over("episode")).drop("episode")
     mixed = pl.concat([some.select(take.columns), take]).sort("ts", maintain_order=True)
     with progress.step("Mining patterns", None):
-        return kind.with_patterns(in_chunks([mixed.with_columns(_period(real))]), int(rng.integers(1 << 31)))
+        return kind.with_patterns(
+            in_chunks([mixed.with_columns(_period(real))]), int(rng.integers(1 << 31)), as_features
+        )
 
 
 def _period(real: pl.DataFrame) -> pl.Expr:

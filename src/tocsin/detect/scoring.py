@@ -13,7 +13,7 @@ from tocsin.core.threads import prefetched
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import in_chunks
 
-Judge = Callable[[pl.DataFrame, Features], pl.DataFrame]  # gives a chunk's SCORED columns, but for two
+Judge = Callable[[pl.DataFrame, Features], pl.DataFrame]  # gives a chunk's SCORED columns, but for `position`
 
 
 def judge(
@@ -41,9 +41,7 @@ def judge(
     places = pl.repeat(None, len(scores), dtype=pl.UInt32, eager=True)
     details = details[places.scatter(flagged, np.arange(len(flagged), dtype=np.uint32))]
     columns = details.with_columns(score=pl.Series(scores), flagged=pl.col("driver").is_not_null())
-    return columns.select(
-        pl.col(name).cast(dtype) for name, dtype in SCORED.items() if name not in ("position", "marks")
-    )
+    return columns.select(pl.col(name).cast(dtype) for name, dtype in SCORED.items() if name != "position")
 
 
 def judge_with(member: Member, types: Sequence[str], n_jobs: int | None, above: float = FLAG_SCORE) -> Judge:
@@ -70,11 +68,6 @@ def score_rows(kind: Kind, pieces: Iterable[pl.DataFrame], n_rows: int, judge_ch
     scored = Spool()
     with progress.step("Scoring", n_rows) as advance:
         for chunk, features in with_features(kind, pieces):
-            judged = judge_chunk(chunk, features)
-            flagged = np.flatnonzero(judged["flagged"].to_numpy())
-            marks = np.zeros(len(chunk), np.uint32)
-            for bit, column in enumerate(kind.marked):
-                marks[flagged] |= (features[flagged, column] > 0) << np.uint32(bit)
-            scored.append(chunk.hstack(judged).with_columns(marks=marks))
+            scored.append(chunk.hstack(judge_chunk(chunk, features)))
             advance(len(chunk))
     return scored

@@ -42,7 +42,10 @@ def learn_from_itself(timeline: Timeline, choices: Choices) -> HeldOut:
     recipe = Recipe(member, kind.rehearsed_types, choices.seed, choices.n_jobs)
     if kind.rehearsed_types:
         kind = with_patterns(
-            kind.learn(rows.filter(IS_NORMAL), baseline=False), rows, np.random.default_rng(choices.seed)
+            kind.learn(rows.filter(IS_NORMAL), baseline=False),
+            rows,
+            np.random.default_rng(choices.seed),
+            member.reads_patterns,
         )
         return first_look(kind, rows, recipe, timeline.days)
     _check_enough(rows, kind)
@@ -74,7 +77,7 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True, others=rows.filter(~IS_NORMAL))
     if kind.rehearsed_types:
         rng = np.random.default_rng(choices.seed)
-        kind = with_patterns(kind, rows, rng)
+        kind = with_patterns(kind, rows, rng, recipe.member.reads_patterns)
         examples = take_sample(kind, rows, rng).examples(rows, types, timeline.days)
     else:
         examples = labelled_examples(kind, rows, types)

@@ -17,7 +17,6 @@ class SingleRows:
     counts_days: ClassVar[bool] = False
     views: ClassVar[Sequence[Sequence[int]]] = ()
     traits: ClassVar[Sequence[int]] = ()
-    marked: ClassVar[Sequence[int]] = ()
     rehearsed_types: ClassVar[Sequence[str]] = ()
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
@@ -25,7 +24,7 @@ class SingleRows:
             raise InputError(f"--local is for connections, and the input is read as {self.name}")
         return self
 
-    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
+    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int, as_features: bool) -> Self:
         return self
 
     def with_habits(self, suspect: pl.DataFrame) -> Self:

@@ -33,6 +33,7 @@ _LEAST_TYPE_LEAD = 0.6  # of the votes for its class's labelled types
 class MarsMember(Member):
     needs_attacks: ClassVar[bool] = True
     is_quick: ClassVar[bool] = False
+    reads_patterns: ClassVar[bool] = True
 
     model: ShrunkModel
     namer: Forest  # from the terms' contributions to the type

@@ -98,4 +98,5 @@ def _surprises(counts: NDArray[Any], less: int) -> NDArray[np.float32]:
     overall = ((counts.sum(axis=1, keepdims=True) - less).clip(0) + _UNSEEN) / (in_setting.sum() + 1)
     shares = ((counts - less).clip(0) + _BORROWED * overall) / ((in_setting - less).clip(0) + _BORROWED)
     shares[0] = overall[0]
+    shares += not counts.any()  # with nothing to go by, nothing is a surprise
     return np.asarray(-np.log(shares.clip(max=1)), np.float32)

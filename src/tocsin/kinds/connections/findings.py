@@ -78,11 +78,8 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
         high=pl.max("driver_value"),
     )
     answered = own.filter(IS_ANSWERED)
-    n_marked = {
-        f"n_marked_{bit}": (pl.col("marks") & (1 << bit) > 0).sum() for bit in range(len(yardstick.patterns))
-    }
+    own_by_candidate = own.partition_by("candidate", as_dict=True)
     for extra in (
-        flagged.group_by("candidate").agg(n_flagged=pl.len(), **n_marked),
         _commonest(own, "src", "sources"),
         _commonest(own, "dst", "targets"),
         _commonest(own, "service_name", "services"),
@@ -99,7 +96,7 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
             confidence=round(fact["confidence"], 3),
             services=fact["services"] or [],
             n_services=fact["n_named_services"] or 0,
-            reasons=give_reasons(fact, yardstick),
+            reasons=give_reasons(fact, own_by_candidate[fact["candidate"],], yardstick),
             **{name: fact[name] for name in _AS_GATHERED},
         )
         for fact in facts.to_dicts()

@@ -23,7 +23,14 @@ from tocsin.kinds.connections.features import GROUP_VIEW, HORIZON, RECORD_VIEW, 
 from tocsin.kinds.connections.findings import find_incidents
 from tocsin.kinds.connections.habits import HABITS, learn_habits
 from tocsin.kinds.connections.hosts import Network, parse_networks
-from tocsin.kinds.connections.motifs import MAX_PATTERNS, as_events, mine_motifs, motif_words
+from tocsin.kinds.connections.motifs import (
+    LEAST_FOLLOWERS,
+    MAX_PATTERNS,
+    as_events,
+    mine_motifs,
+    motif_reason,
+    motif_words,
+)
 from tocsin.kinds.connections.reasons import Yardstick
 from tocsin.kinds.connections.rehearsal import rehearse
 from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
@@ -32,6 +39,8 @@ from tocsin.kinds.norms import check_norms, find_norms
 from tocsin.patterns.feature_set import PatternSet
 
 log = logging.getLogger("tocsin")
+
+_ROWS_FOR_WORDS = 2000
 
 
 def _no_baseline() -> Baseline:
@@ -73,10 +82,6 @@ class Connections:
     def feature_words(self) -> Sequence[str]:
         words = dict(zip(self._pattern_names, map(motif_words, self.patterns.features), strict=True))
         return [words.get(name) or name_feature(name) for name in self.feature_names]
-
-    @property
-    def marked(self) -> Sequence[int]:
-        return [self.feature_names.index(name) for name in self._pattern_names]
 
     @property
     def views(self) -> Sequence[Sequence[int]]:
@@ -134,7 +139,7 @@ class Connections:
 
         def match(counted: tuple[pl.DataFrame, Columns]) -> Features:
             rows, columns = counted
-            if len(self.patterns):
+            if not set(self._pattern_names).isdisjoint(self.feature_names):
                 flags = matcher(as_events(rows, columns), rows["ts"].dt.epoch("s").to_numpy())
                 columns |= dict(zip(self._pattern_names, flags.T, strict=True))
             if unknown := set(self.feature_names) - columns.keys():
@@ -147,10 +152,26 @@ class Connections:
         rows = encoded.select(ENCODED.names())
         return rows if "seconds" in self.fields else rows.with_columns(pl.col("ts").dt.truncate("1m"))
 
-    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int) -> Self:
+    def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int, as_features: bool) -> Self:
         context, parts = Context(self.baseline), list(chunks)
         events = pl.concat(as_events(rows, context(rows)) for rows in map(self._as_timed, parts))
-        return replace(self, patterns=mine_motifs(events, pl.concat(parts), seed))
+        patterns = mine_motifs(events, pl.concat(parts), seed)
+        return replace(self, patterns=patterns, saved_names=() if as_features else _feature_names())
+
+    def _pattern_followed(self, encoded: pl.DataFrame, attack_type: str) -> str | None:
+        """The pattern, typical of an incident's type, that most of its own rows follow, in words."""
+        typical = [
+            one
+            for one in self.patterns.features
+            if (one.set, one.label) == ("S1", attack_type) and one.pattern.links
+        ]
+        if not typical or len(encoded) < LEAST_FOLLOWERS:
+            return None
+        rows = self._as_timed(encoded.head(_ROWS_FOR_WORDS))
+        flags = replace(self.patterns, features=typical).stream()(
+            as_events(rows, Context(self.baseline)(rows)), rows["ts"].dt.epoch("s").to_numpy()
+        )
+        return motif_reason(typical, (flags > 0).sum(axis=0), len(rows), len(encoded))
 
     def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
         return behaviours(encoded.with_columns(SERVICE)).to_numpy()
@@ -165,7 +186,7 @@ class Connections:
 
     def find(self, scored: pl.LazyFrame) -> Findings:
         yardstick = Yardstick(
-            self.feature_names, self.norms, self.baseline, self.patterns.features, self.habits
+            self.feature_names, self.norms, self.baseline, self._pattern_followed, self.habits
         )
         return find_incidents(scored, yardstick, has_bytes="byte counts" in self.fields)
 

@@ -1,6 +1,6 @@
 """Connections as events for temporal patterns, and those patterns in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from tocsin.patterns.deviations import deviation_words
 from tocsin.patterns.feature_set import PatternFeature, PatternSet
 
 MAX_PATTERNS = 24
+LEAST_FOLLOWERS = 5
 
 _PHRASES = {
     "outcome": ("", "answered", "seen in part", "refused", "unanswered"),
@@ -86,5 +87,12 @@ def motif_words(feature: PatternFeature) -> str:
     return replace(feature, label=name).english(_WORDS | {("service", feature.label): f"on {name}"})
 
 
-def motif_reason(feature: PatternFeature, n_rows: int) -> str:
-    return f"{n_rows:,} rows follow a pattern typical of {feature.label}: {feature.pattern.english(_WORDS)}"
+def motif_reason(
+    features: Sequence[PatternFeature], counts: NDArray[Any], n_tried: int, n_rows: int
+) -> str | None:
+    """Quote the pattern that most of the rows tried follow, if half of them do."""
+    feature, count = features[int(counts.argmax())], int(counts.max())
+    if count < max(n_tried / 2, LEAST_FOLLOWERS):
+        return None
+    rows = f"{count:,} rows" if n_tried == n_rows else f"{count:,} of its first {n_tried:,} rows"
+    return f"{rows} follow a pattern typical of {feature.label}: {feature.pattern.english(_WORDS)}"

@@ -14,9 +14,7 @@ from tocsin.core.protocols import Features
 from tocsin.core.words import counted, lasting, listed, sized
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.feature_words import describe_feature, name_feature
-from tocsin.kinds.connections.motifs import motif_reason
 from tocsin.kinds.connections.traits import TRAITS, rare_trait
-from tocsin.patterns.feature_set import PatternFeature
 
 Facts = Mapping[str, Any]
 
@@ -30,7 +28,7 @@ class Yardstick:
     feature_names: Sequence[str]
     norms: Features | None
     baseline: Baseline
-    patterns: Sequence[PatternFeature]
+    pattern_followed: Callable[[pl.DataFrame, str], str | None]  # by rows of an attack type, in words
     habits: pl.DataFrame
 
     def usual(self, feature: str) -> tuple[float, float]:
@@ -53,11 +51,17 @@ class Yardstick:
         return bool(self.baseline.users(sort, key, np.zeros(1, np.int64))[0])
 
 
-def give_reasons(facts: Facts, yardstick: Yardstick) -> list[str]:
+def give_reasons(facts: Facts, rows: pl.DataFrame, yardstick: Yardstick) -> list[str]:
     """What was done, how it went, what is new about it, and what else the score rests on."""
     deed = _deed(facts, yardstick)
     driver = None if _RARELY in deed else _driver(facts, yardstick)  # one comparison is enough
-    reasons = [deed, _outcome(facts), _novelty(facts, yardstick), driver, _pattern(facts, yardstick)]
+    reasons = [
+        deed,
+        _outcome(facts),
+        _novelty(facts, yardstick),
+        driver,
+        yardstick.pattern_followed(rows, facts["attack_type"]),
+    ]
     if facts["attack_type"] == NOVEL:
         reasons.insert(1, "unlike normal traffic here" + _oddity(facts, yardstick, is_quoted=bool(driver)))
     if facts["is_habit"] and facts["priority"] != ACT:
@@ -157,17 +161,6 @@ def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
     ):
         return "the two hosts are not among the baseline's usual pairs"
     return None
-
-
-def _pattern(facts: Facts, yardstick: Yardstick) -> str | None:
-    """The mined sequence, typical of the incident's own type, that most of its rows end."""
-    matched = [
-        (n_rows, index)
-        for index, feature in enumerate(yardstick.patterns)
-        if feature.set == "S1" and feature.label == facts["attack_type"] and feature.pattern.links
-        if 2 * (n_rows := facts[f"n_marked_{index}"] or 0) >= max(facts["n_flagged"] or 0, 10)
-    ]
-    return motif_reason(yardstick.patterns[max(matched)[1]], max(matched)[0]) if matched else None
 
 
 def _driver(facts: Facts, yardstick: Yardstick) -> str | None:

@@ -24,6 +24,7 @@ from tocsin.members.contrast import ContrastMember
 from tocsin.members.forest import ForestMember
 from tocsin.members.fusion import Fusion, Seat
 from tocsin.members.immune import ImmuneMember
+from tocsin.members.precedent import PrecedentMember
 from tocsin.members.rarity import unsqueezed
 
 _ROWS_AT_FULL_EFFORT = 10_000
@@ -38,7 +39,11 @@ class Panel(Member):
     """
 
     needs_attacks: ClassVar[bool] = True
-    for_logs: ClassVar[tuple[Seat, ...]] = (Seat("forest", ForestMember), Seat("immune", ImmuneMember))
+    for_logs: ClassVar[tuple[Seat, ...]] = (
+        Seat("forest", ForestMember),
+        Seat("immune", ImmuneMember),
+        Seat("precedent", PrecedentMember),
+    )
     for_rows: ClassVar[tuple[Seat, ...]] = (
         Seat("forest", ForestMember),
         Seat("contrast", ContrastMember, weights=(1, 0.5, 0.25, 0.1)),
@@ -82,11 +87,14 @@ class Panel(Member):
         scores = [own_scores[doubted], *(answer.confidences for answer in answers)]
         loudest = np.argmax(self.fusion.evidence(scores) if self.fusion else scores, axis=0)
         for index, answer in enumerate(answers, 1):
-            for own, other in zip(told, answer, strict=True):
-                own[doubted[loudest == index]] = other[loudest == index]
+            rows, is_loudest = doubted[loudest == index], loudest == index
+            told.types[rows], told.drivers[rows] = answer.types[is_loudest], answer.drivers[is_loudest]
+            told.confidences[rows] = answer.confidences[is_loudest]
         if self.fusion:
             told.types[doubted], told.confidences[doubted] = NOVEL_TYPE, self.fusion(scores)
-        return told
+            return told
+        strange = [member.score(features, n_jobs) for member in others if not member.needs_attacks]
+        return told._replace(strangeness=reduce(np.maximum, strange, np.zeros(len(features), np.float32)))
 
     def describe(self) -> str:
         parts = [member.describe() for member in self.members.values()]

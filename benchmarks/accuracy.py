@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import io
 import logging
-import re
 from pathlib import Path
 
 import tables_accuracy
@@ -36,5 +35,7 @@ if __name__ == "__main__":
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             PARTS[part](range(options.seeds))
         print(printed.getvalue(), flush=True)
-        before, _, after = re.split(f"(?s)(?<=<!-- {part} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text())
-        PAGE.write_text(f"{before}\n{printed.getvalue().strip()}\n\n{after}")
+        before, mark, rest = PAGE.read_text().partition(f"<!-- {part} -->")
+        PAGE.write_text(
+            f"{before}{mark}\n\n{printed.getvalue().strip()}\n\n{rest[rest.index('<!-- end -->') :]}"
+        )

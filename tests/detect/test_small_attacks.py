@@ -34,7 +34,7 @@ def test_a_trait_without_precedent_is_named(seasoned):
     forged = connections([30_000], "10.0.0.11", "10.0.0.11", 445)
     incident = incident_of(tocsin.scan([office(first_day=1), forged], seasoned, budget=1), "10.0.0.11")
     assert (incident.attack_type, incident.records) == ("novel", 1)
-    assert incident.reasons[1].endswith("internal connections rarely have one address at both ends")
+    assert incident.reasons[1].endswith("few hosts' internal connections have one address at both ends")
 
 
 @pytest.mark.parametrize("mild_type", ["novel", "beacon"])
@@ -64,7 +64,16 @@ def test_a_habit_of_the_baseline_is_listed_low_and_says_why(seasoned):
     day = office(first_day=1)
     (backup,) = backups(tocsin.scan(day, seasoned))
     assert backup.reasons[-1] == "ranked lower because the baseline did the same on day after day"
-    assert not backups(tocsin.scan(day, seasoned, budget=1))
+    strict = tocsin.scan(day, seasoned, budget=1)
+    assert not backups(strict)
+    assert f"10.0.0.11 to {BACKUP_STORE}" in strict.background[-1]
+
+
+def test_a_scan_does_not_swallow_the_guessing_that_follows_it(model):
+    scan = connections(np.arange(1200) / 20, "10.1.1.23", "10.0.0.11", range(2500, 3700), "REJ")
+    guesses = connections(range(7200, 9400, 5), "10.1.1.23", "10.0.0.11", 3389)
+    found = tocsin.scan([office(first_day=1), scan, guesses], model)
+    assert {one.attack_type for one in found if one.priority == "act"} == {"port_scan", "password_guessing"}
 
 
 def test_a_habit_that_grows_is_news(seasoned):

@@ -25,6 +25,7 @@ log = logging.getLogger("tocsin")
 
 _INCIDENT_SHARE = 0.5  # of a row's final score: hindsight lifts a scan's first rows, and sinks stray ones
 _SURE_SCORE = 0.6  # a known type of attack that scores so much is listed however long the list
+_SPARE_PLACES = 2  # on the list, since some doubtful incidents are true
 _SHOWN_INCIDENTS = 30
 
 
@@ -159,9 +160,12 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
         & (pl.col("priority") != ACT)
         & ((pl.col("attack_type") == NOVEL) | (pl.col("score") < _SURE_SCORE))
     )
-    is_surplus = is_doubtful & (is_doubtful.cum_sum() > max(math.floor(allowed * max(timeline.days, 1)), 1))
+    expected = allowed * max(timeline.days, 1)
+    is_surplus = is_doubtful & (is_doubtful.cum_sum() > math.ceil(expected + min(expected, _SPARE_PLACES)))
     if n_surplus := findings.candidates.select(is_surplus.sum()).item():
-        note = f"Left out for the budget: {counted(n_surplus, 'weaker incident')}."
+        note = (
+            f"Left out for the budget: {counted(n_surplus, 'weaker incident')}. A higher --budget lists more."
+        )
         findings = replace(findings, background=[*findings.background, note])
     return _report(timeline, scored, findings, is_above & ~is_surplus, allowed, threshold)
 

@@ -39,7 +39,8 @@ def as_cut(split: Cut | str) -> Cut:
         with suppress(ValueError):
             cut = datetime.fromisoformat(split)
     if isinstance(cut, datetime):
-        return cut.astimezone(UTC) if cut.tzinfo else cut.replace(tzinfo=UTC)
+        with suppress(OverflowError):
+            return cut.astimezone(UTC) if cut.tzinfo else cut.replace(tzinfo=UTC)
     if isinstance(cut, float) and 0 < cut < 1:
         return cut
     raise TocsinError(

@@ -23,6 +23,7 @@ log = logging.getLogger("tocsin")
 
 MAX_ATTACK_TYPES = 200
 _FEWEST_NORMAL = 10
+_DAYS_FOR_HABITS = 1.5
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     suspects: list[str] = []
     if kind.rehearsed_types and not rows["is_known"].all():
         rows, suspects = without_suspects(kind, rows, recipe, timeline.days)
-        kind = kind.with_habits(rows.filter(pl.col("taken_for").is_null(), pl.col("group") >= 0))
+        if timeline.days >= _DAYS_FOR_HABITS:
+            kind = kind.with_habits(rows.filter(pl.col("taken_for").is_null(), pl.col("group") >= 0))
     if rows.filter(IS_NORMAL).is_empty():
         raise InputError(
             "no ordinary traffic is left to learn from: every row is suspect or an outside scanner's. "

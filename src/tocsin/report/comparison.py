@@ -69,9 +69,10 @@ def _estimate(figure: Estimate, form: str) -> Text:
 def _verdict(result: Comparison) -> Iterator[str]:
     best, *others = result.methods
     tied = [one.method for one in others if one.standing == TIED]
-    if others:
-        rest = f"; {listed(tied, len(tied))} cannot be told from it" if tied else ", and the rest are behind"
-        yield f"{best.method} has the highest average precision{rest}."
+    if tied:
+        yield f"For the highest average precision, {listed([best.method, *tied], len(tied) + 1)} tie."
+    elif others:
+        yield f"{best.method} has the highest average precision, and the rest are behind."
     yield f"Under each figure is its {LEVEL:.0%} interval."
     if result.attack_units < _FEW_ATTACKS:
         yield (

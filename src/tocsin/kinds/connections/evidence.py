@@ -10,7 +10,7 @@ _HOUR = 3_600_000_000
 _SHAPELESS = 0.6  # what is left of a score where the rows have no attack's shape
 _ECHO = 0.7  # where they only answer other connections
 _ONE_OF_A_CROWD = 0.75  # where an outsider scans a network that hundreds do
-_HABIT = 0.45  # where the baseline did the same on day after day
+_HABIT_BASE, _HABIT_SHARE = 0.3, 0.15  # a habit stays between the floors for budgets of 10 and of 1
 
 
 def weigh_rows(rows: pl.DataFrame) -> pl.DataFrame:
@@ -52,14 +52,11 @@ def incident_score(is_alarming: pl.Expr) -> pl.Expr:
     score *= pl.when("by_scanners").then(_ONE_OF_A_CROWD).otherwise(1)
     # Mild bursts that come back hour after hour are a busy program's.
     is_bursty = pl.col("attack_type").is_in(["flood", UNIDENTIFIED])
-    routine = (
-        pl.when("is_habit")
-        .then(_HABIT)
-        .when(is_bursty)
-        .then((pl.col("n_hours") / 2).clip(1) ** -0.25)
-        .otherwise(1)
+    routine = pl.when(is_bursty).then((pl.col("n_hours") / 2).clip(1) ** -0.25).otherwise(1)
+    as_habit = pl.min_horizontal(score, _HABIT_BASE + _HABIT_SHARE * score)
+    return (
+        pl.when(is_alarming).then((1 + score) / 2).when("is_habit").then(as_habit).otherwise(score * routine)
     )
-    return pl.when(is_alarming).then((1 + score) / 2).otherwise(score * routine)
 
 
 def _of_likeness() -> pl.Expr:

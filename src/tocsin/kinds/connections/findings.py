@@ -16,6 +16,7 @@ from tocsin.kinds.connections.crowd import (
 from tocsin.kinds.connections.encoding import IS_ANSWERED, SERVICE, service_names
 from tocsin.kinds.connections.facts import gather_facts
 from tocsin.kinds.connections.grouping import group_rows
+from tocsin.kinds.connections.habits import describe_habits
 from tocsin.kinds.connections.reasons import Yardstick, give_reasons
 
 MOST_NAMES = 10  # of an incident's sources, targets and services
@@ -56,7 +57,7 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
         facts.select("candidate", "id", "score", "priority", "attack_type", "start", "end"),
         rows.select("position", "candidate"),
         describe,
-        describe_crowd(scored, callers),
+        [*describe_crowd(scored, callers), *describe_habits(facts)],
     )
 
 

@@ -142,9 +142,11 @@ def _links(bursts: pl.DataFrame, flagged: pl.DataFrame) -> tuple[pl.DataFrame, p
     lasting = bursts.filter(pl.col("source").is_not_null() | (pl.col("n") >= _LEAD_ROWS))
     sizeable = bursts.filter(of_scans, pl.col("n") >= 2 * _LEAST_FAN)
     is_sweep = (pl.col("fan") == "target") & pl.col("type").is_in(["sweep", "worm", "port_scan"])
+    # A scan's probe of one port must not tie the scan to what is later done with that port.
+    is_probe = (pl.col("type") == "port_scan") & pl.col("fan").is_null() & (pl.col("n") <= 3)
     spread = _victims_turned(bursts, flagged)
     links = [
-        _chained(lasting, ["behaviour", "strong"], _DAY),
+        _chained(lasting.filter(~is_probe), ["behaviour", "strong"], _DAY),
         _chained(lasting.filter(pl.col("n") > 3), ["behaviour"], _DAY),
         _chained(bursts, ["source", "service", "type", "strong"], _DAY),
         _chained(bursts, ["source", "target", "type", "strong"], _DAY),

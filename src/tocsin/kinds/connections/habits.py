@@ -5,6 +5,7 @@ They are not learnt as normal, since an infection is a habit too. But they are n
 
 import polars as pl
 
+from tocsin.core.words import listed
 from tocsin.kinds.connections.encoding import SERVICE
 from tocsin.kinds.connections.fans import CHANNEL
 
@@ -37,6 +38,13 @@ def find_habitual(rows: pl.DataFrame, habits: pl.DataFrame) -> pl.Series:
     )
     shares = usual.group_by("incident").agg(pl.sum("n")).join(rows.group_by("incident").len(), on="incident")
     return shares.filter(pl.col("n") >= _MOSTLY * pl.col("len"))["incident"]
+
+
+def describe_habits(facts: pl.DataFrame) -> list[str]:
+    """A line that no budget hides, since one of them may be an infection."""
+    firsts = facts.filter("is_habit")["first_alert"]
+    pairs = list(dict.fromkeys(f"{first['src']} to {first['dst']}" for first in firsts))
+    return [f"Suspect habits of the baseline go on: {listed(pairs[:5], len(pairs))}."] if pairs else []
 
 
 def _daily(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:

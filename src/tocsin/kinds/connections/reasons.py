@@ -147,7 +147,7 @@ def _outcome(facts: Facts) -> str | None:
 
 
 def _novelty(facts: Facts, yardstick: Yardstick) -> str | None:
-    if not len(yardstick.baseline.arrays["source_keys"]):
+    if facts["is_habit"] or not len(yardstick.baseline.arrays["source_keys"]):
         return None
     first = facts["first_alert"]
     if facts["n_services"] == 1 and facts["services"] and not yardstick.knows("service", first["service"]):

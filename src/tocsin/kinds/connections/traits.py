@@ -8,15 +8,20 @@ from numpy.typing import NDArray
 
 Columns = dict[str, NDArray[Any]]
 
-# Each completes "connections rarely ...".
+# Each completes "few hosts' connections ...".
 TRAITS = {
     "direction": ("join two outside hosts", "come from outside", "go out", "stay inside"),
     "protocol": ("have no protocol", "use TCP", "use UDP", "use ICMP", "use another IP protocol"),
     "outcome": ("have no outcome", "get an answer", "show only in part", "get refused", "go unanswered"),
     "nearness": ("cross subnets", "stay in one subnet", "have one address at both ends", "go to a group"),
     "port_kind": (
-        *("go to a low port", "go to a middle port", "go to a very high port", "have no port"),
-        *("go to a login port", "go to a web port", "go to DNS"),
+        *(
+            "go to such a low port",
+            "go to a port from 1024 to 32767",
+            "go to a port above 32767",
+            "have no port",
+        ),
+        *("go to a login port", "go to a web port", "go to DNS", "keep to their usual ports"),
     ),
     "host_news": (
         *("join a usual pair", "join hosts that the baseline never saw meet", "go to a new host"),
@@ -45,7 +50,8 @@ def find_traits(
         "nearness": np.maximum(
             columns["same_subnet"].view(np.int8) + is_one_host, columns["to_group"] * np.int8(3)
         ),
-        "port_kind": np.maximum(columns["port_range"], special),
+        # One resolver or mail relay is alone in its kind of port, and no odder for that.
+        "port_kind": np.maximum(np.maximum(columns["port_range"], special), 7 * (1 - new["source_service"])),
         "host_news": new["pair"] + new["target"] + 2 * new["source"],
         "service_news": np.maximum(to_hosts, 4 * new["direction_service"] + new["service"]),
         "breadth": (services > 2.5).view(np.int8) + (services > 4.5),
@@ -59,4 +65,4 @@ def rare_trait(trait: str, code: int, source_inside: bool, target_inside: bool) 
         if trait == "direction"
         else ("", "inbound ", "outbound ", "internal ")[2 * source_inside + target_inside]
     )
-    return f"{setting}connections rarely {TRAITS[trait][code]}"
+    return f"few hosts' {setting}connections {TRAITS[trait][code]}"

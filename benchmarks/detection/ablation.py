@@ -6,13 +6,13 @@ from unittest.mock import patch
 
 import numpy as np
 from peers import print_table, spread
-from tocsin.members.fusion import Seat
 
 import tocsin
 from detection.darpa import WEEK_1, WEEK_4
 from detection.simulated import office
 from tocsin.kinds.connections.office import ATTACKS, SMALL_ATTACKS
 from tocsin.members import MEMBERS
+from tocsin.members.fusion import Seat
 from tocsin.members.mars import MarsMember
 from tocsin.members.panel import Panel
 
@@ -37,16 +37,16 @@ def variants() -> dict[str, list]:
 def measure(seed: int) -> list[float]:
     model = tocsin.train(WEEK_1, labels=False, seed=seed)
     real = tocsin.evaluate(WEEK_4, model)
-    past, start = office(seed, days=2), time.perf_counter()
+    past, start = office(seed, days=2), time.process_time()
     model = tocsin.train(past, labels=False, seed=seed)
-    training = time.perf_counter() - start
+    training = time.process_time() - start
     large, *small = (
         tocsin.evaluate(office(seed, first_day=day, attacks=attacks), model)
         for day, attacks in enumerate([ATTACKS, SMALL_ATTACKS, SMALL_ATTACKS], 2)
     )
-    busy, start = office(seed, first_day=5, days=10), time.perf_counter()
+    busy, start = office(seed, first_day=5, days=10), time.process_time()
     tocsin.scan(busy, model)
-    scanning = (time.perf_counter() - start) * 1e6 / len(busy)
+    scanning = (time.process_time() - start) * 1e6 / len(busy)
     found = [sum(attack.found for day in days for attack in day.attacks) for days in ([real], [large], small)]
     false = np.mean([day.false_incidents for day in (large, *small)])
     return [
@@ -74,8 +74,10 @@ def members(seeds: range) -> None:
         with ExitStack() as stack:
             for change in patches:
                 stack.enter_context(change)
-            *figures, training, scanning = zip(*map(measure, seeds), strict=True)
+            *figures, training, scanning = zip(
+                *map(measure, seeds[:1] if "MARS" in name else seeds), strict=True
+            )
         rows.append(
             [name, *map(spread, figures, titles.values()), f"{min(training):.1f}", f"{min(scanning):.2f}"]
         )
-    print_table(["Detector", *map(str.strip, titles), "Train, s", "Scan, s a million rows"], rows)
+    print_table(["Detector", *map(str.strip, titles), "Train, CPU s", "Scan, CPU s a million rows"], rows)

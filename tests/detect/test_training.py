@@ -103,3 +103,9 @@ def test_a_log_of_nothing_but_an_attack_can_be_scanned_but_is_no_baseline():
     assert [incident.records for incident in tocsin.scan(attack)] == [500]
     with pytest.raises(tocsin.InputError, match="no ordinary traffic"):
         tocsin.train(attack)
+
+
+def test_a_few_copies_of_one_normal_row_are_too_little_to_learn():
+    table = pl.DataFrame({"x": [1.0] * 10 + [7, 8, 9, 10, 11], "label": ["normal"] * 10 + ["bad"] * 5})
+    with pytest.raises(tocsin.InputError, match="too few distinct normal rows"):
+        tocsin.train(table)

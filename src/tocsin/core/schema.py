@@ -32,6 +32,13 @@ CONNECTIONS = pl.Schema(
     }
 )
 
+# Further columns of connections from a capture, and only of those. See docs/content.md.
+SESSION_COUNTS = (
+    *("hot", "failed_logins", "logged_in", "compromised", "root_shell", "su_attempted", "file_creations"),
+    *("shells", "access_files", "outbound_commands", "hot_login", "guest_login"),
+)
+CONTENT = pl.Schema(dict.fromkeys((*SESSION_COUNTS, "wrong_fragments", "urgent_packets"), pl.UInt32()))
+
 REQUIRED = ("ts", "src", "dst")
 
 SEQUENCES = pl.Schema(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tocsin.core.schema import CONNECTIONS, ORIGIN, REQUIRED
+from tocsin.core.schema import CONNECTIONS, CONTENT, ORIGIN, REQUIRED
 from tocsin.core.strings import as_strings
 from tocsin.readers.context import FAULT, LINE, FileContext
 from tocsin.readers.reports import Tally, add_tally
@@ -27,6 +27,7 @@ PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     **dict.fromkeys(("src_port", "dst_port"), parse_ports),
     **dict.fromkeys(("service", "history"), parse_words),
     **{role: parse_counts for role, dtype in CONNECTIONS.items() if dtype == pl.Int64},
+    **dict.fromkeys(CONTENT, lambda column: parse_counts(column).cast(pl.UInt32, strict=False)),
     **dict.fromkeys(("src_local", "dst_local"), parse_flags),
     "duration": parse_durations,
     "state": parse_states,
@@ -46,6 +47,7 @@ def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int
                 fields[role].alias(role) if role in fields else null.new_from_index(0, raw.height)
                 for role, null in _NULLS.items()
             ]
+            columns += [fields[role].alias(role) for role in CONTENT if role in fields]
             columns.append(pl.Series("file", np.full(raw.height, file, np.uint32), ORIGIN["file"]))
             columns.append(pl.Series("row", np.arange(n_rows, n_rows + raw.height), ORIGIN["row"]))
             n_rows += raw.height

@@ -12,7 +12,7 @@ import polars as pl
 
 from tocsin.core import progress
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, SEQUENCE_KIND, TABLE_KIND
+from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, CONTENT, SEQUENCE_KIND, TABLE_KIND
 from tocsin.core.threads import prefetched
 from tocsin.core.words import counted
 from tocsin.readers.cleaning import clean_tables
@@ -134,7 +134,7 @@ class _Run:
             )
         if self._passed_over_quietly:
             log.info(describe_passed_over(self._passed_over_quietly))
-        known = set(map(name_key, [*CONNECTIONS, *self._column_names]))
+        known = set(map(name_key, [*CONNECTIONS, *CONTENT, *self._column_names]))
         if unknown := [name for name in self._options.ignore if name_key(name) not in known]:
             raise InputError(
                 f"--ignore {unknown[0]}: no such column or role. "

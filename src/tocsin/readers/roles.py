@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTIONS, REQUIRED, SEQUENCES
+from tocsin.core.schema import CONNECTIONS, CONTENT, REQUIRED, SEQUENCES
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import ForeignFile, MissingRoles
 
@@ -63,7 +63,7 @@ def name_key(name: str) -> str:
 
 _KEYS = {
     role: [name_key(name) for name in (ZEEK_NAMES.get(role, role), role, *OTHER_NAMES.get(role, "").split())]
-    for role in (*CONNECTIONS, *REFINEMENTS)
+    for role in (*CONNECTIONS, *CONTENT, *REFINEMENTS)
 }
 
 

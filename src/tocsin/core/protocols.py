@@ -128,6 +128,10 @@ class Kind(Protocol):
         """The evidence that the features use, named in words."""
 
     @property
+    def needs(self) -> frozenset[str]:
+        """The `fields` without which scores would mislead."""
+
+    @property
     def feature_names(self) -> Sequence[str]: ...
 
     @property

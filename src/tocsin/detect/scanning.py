@@ -133,7 +133,7 @@ class Scan:
 
 def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: int | None) -> Scan:
     kind = timeline.kind  # the model's, under any settings that the user gave anew
-    if lack := timeline.describe_lack(kind.fields):
+    if lack := timeline.describe_lack(kind.needs):
         if not kind.rehearsed_types:
             raise InputError(f"{lack}, which the model relies on. Train one without, using --ignore.")
         log.warning(

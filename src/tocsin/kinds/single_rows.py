@@ -1,13 +1,14 @@
 """What the kinds without days share: nothing is rehearsed, and each flagged row is an incident."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.core.incident import REVIEW, Findings, Incident
+from tocsin.core.protocols import Kind
 
 _AS_SCORED = ("id", "start", "end", "score", "priority", "attack_type", "file", "row")
 
@@ -18,6 +19,10 @@ class SingleRows:
     views: ClassVar[Sequence[Sequence[int]]] = ()
     traits: ClassVar[Sequence[int]] = ()
     rehearsed_types: ClassVar[Sequence[str]] = ()
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return cast(Kind, self).fields
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
         if settings.get("local"):

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.keys import text_key
+from tocsin.kinds.connections.content import CONTENT_FIELD, packed
 from tocsin.kinds.connections.hosts import Network, describe_hosts
 
 
@@ -52,6 +53,7 @@ ENCODED = pl.Schema(
         "seconds": pl.Float32(),
         "sent": pl.Float32(),
         "received": pl.Float32(),
+        "session": pl.UInt32(),  # packed counts: see content.py
     }
 )
 
@@ -70,6 +72,7 @@ BLANKS: dict[str, dict[str, int | bool]] = {
     "byte counts": {"sent": 0, "received": 0},
     "inside hosts": {"source_inside": False, "target_inside": False},
     "seconds": {},
+    CONTENT_FIELD: {"session": 0},
 }
 
 _PROTOCOLS = {"tcp": Protocol.TCP, "udp": Protocol.UDP, "icmp": Protocol.ICMP, "icmp6": Protocol.ICMP}
@@ -80,7 +83,7 @@ _HEADER_BYTES = 40  # of IPv4 and TCP, for formats that count only whole packets
 
 
 def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
-    """The ENCODED columns for `records`. Sizes are null where unknown, until `keep_fields`."""
+    """The ENCODED columns for `records`. Sizes and sessions are null where unknown, until `keep_fields`."""
     outcome, protocol = _outcome(), _protocol()
     is_icmp = protocol == Protocol.ICMP.value
     from_service = (pl.col("src_port").is_between(1, 1023) & (pl.col("dst_port") >= 1024)).fill_null(False)
@@ -110,13 +113,14 @@ def encode(records: pl.DataFrame, local: Sequence[Network]) -> pl.DataFrame:
         seconds=pl.col("duration").fill_nan(None).clip(0, 1e9),
         sent=_payload("src"),
         received=_payload("dst"),
+        session=packed(records),
     )
     return rest.collect().hstack(_encode_hosts(records, local)).select(ENCODED.names()).cast(ENCODED)
 
 
 def keep_fields(encoded: pl.DataFrame, fields: frozenset[str]) -> pl.DataFrame:
     """Blank the evidence outside `fields`, and take unknown sizes as zero."""
-    return encoded.with_columns(pl.col(SIZES).fill_null(0)).with_columns(
+    return encoded.with_columns(pl.col(*SIZES, "session").fill_null(0)).with_columns(
         pl.lit(blank, ENCODED[column]).alias(column)
         for field, blanks in BLANKS.items()
         if field not in fields
@@ -136,6 +140,7 @@ def fields_by_file(encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
         "durations": (pl.col("seconds").count() > 0) | only_lone_packets,
         "byte counts": (pl.col("sent").count() > 0) | only_lone_packets,
         "seconds": (pl.col("ts").dt.epoch("us") % 60_000_000 != 0).any() | (pl.len() < 10),
+        CONTENT_FIELD: pl.col("session").count() > 0,
         "inside hosts": (pl.col("source_inside") | pl.col("target_inside")).sum(),
     }
     # A few link-local rows do not make a network with public addresses known.

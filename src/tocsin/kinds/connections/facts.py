@@ -3,6 +3,7 @@
 import polars as pl
 
 from tocsin.core.incident import ACT, NOVEL, REVIEW, UNIDENTIFIED
+from tocsin.kinds.connections.content import content_facts
 from tocsin.kinds.connections.encoding import BACK_END_PORTS, FAILED, IS_ANSWERED, Outcome, Protocol
 from tocsin.kinds.connections.evidence import incident_score, is_rather_novel, weigh_rows
 from tocsin.kinds.connections.habits import find_habitual
@@ -35,6 +36,7 @@ _ALARMING = (
     | ((pl.col("peak_rows") >= 1000) & (pl.col("n_fruitless") >= _n / 2))
     | ((pl.col("peak_rows") >= 6000) & (pl.col("peak_rows") >= 300 * pl.col("n_sources")))
     | ((_targets >= 100) & pl.col("spreads"))
+    | ((pl.col("n_failed_logins") >= 50) & (pl.col("n_failed_logins") >= _seconds / 20))
     | (
         (pl.col("n_guesses") >= 200)
         & (pl.col("n_guesses") >= _seconds / 20)
@@ -55,6 +57,7 @@ def gather_facts(rows: pl.DataFrame, has_bytes: bool, habits: pl.DataFrame) -> p
         pl.col("in_crowd").all(),
         pl.sum("sent", "received"),
         pl.col("spreads").any(),
+        *content_facts(),
         n=pl.len(),
         n_failed=pl.sum("failed"),
         n_fruitless=(pl.col("failed") | ((pl.col("sent") + pl.col("received") == 0) & has_bytes)).sum(),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from tocsin.core.words import lasting, sized
+from tocsin.kinds.connections.content import CONTENT_WORDS
 
 Show = Callable[[float], str]
 
@@ -58,6 +59,7 @@ _OTHERS: dict[str, tuple[str, Show]] = {
 
 
 _PLAIN = {
+    **CONTENT_WORDS,
     "source_inside": "its direction",
     "target_inside": "its direction",
     "known_source": "whether the source is known",

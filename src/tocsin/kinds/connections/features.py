@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tocsin.core.keys import Keys
 from tocsin.core.windows import Clock, Entries, Floats, Ledger, count_recent
 from tocsin.kinds.connections.baseline import KEY_PARTS, REMEMBERED, Baseline, key_of, log_sizes
+from tocsin.kinds.connections.content import content_features
 from tocsin.kinds.connections.encoding import DIRECTION, DNS_PORT, NO_PORT, SERVICE, SIZES, Outcome, Protocol
 from tocsin.kinds.connections.traits import Columns, find_traits
 
@@ -45,8 +46,8 @@ GROUP_VIEW = (
 class Context:
     """Turns chunks of encoded rows, in time order, into features. Chunk sizes do not change them."""
 
-    def __init__(self, baseline: Baseline) -> None:
-        self.baseline = baseline
+    def __init__(self, baseline: Baseline, has_content: bool = False) -> None:
+        self.baseline, self.has_content = baseline, has_content
         self.ledgers = {sort: Ledger(HORIZON) for sort in KEY_PARTS if sort != "direction_service"}
         self.last_two_seconds: pl.DataFrame | None = None
 
@@ -69,6 +70,9 @@ class Context:
             **_activity(rows, entries, first_seen),
             **_rhythm(rows, entries["channel"], own["size_excess"]),
         }
+        if self.has_content:
+            columns |= content_features(rows)
+            columns |= entries["channel"].sums(HOURS, channel_failed_logins=columns["failed_logins"])
         return columns | find_traits(columns, is_unknown, keys["source"] == keys["target"])
 
     def _own_fields(self, rows: pl.DataFrame, services: Keys) -> Columns:

@@ -16,6 +16,7 @@ from tocsin.core.protocols import Arrays, Features, Stages, prefixed, under
 from tocsin.core.schema import CARRIED, CONNECTION_KIND
 from tocsin.kinds.connections import encoding
 from tocsin.kinds.connections.baseline import Baseline
+from tocsin.kinds.connections.content import CONTENT_FIELD
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
 from tocsin.kinds.connections.fans import behaviours
 from tocsin.kinds.connections.feature_words import name_feature
@@ -48,9 +49,9 @@ def _no_baseline() -> Baseline:
 
 
 @cache
-def _feature_names() -> tuple[str, ...]:
+def _feature_names(has_content: bool) -> tuple[str, ...]:
     one_row = pl.DataFrame({name: [0] for name in ENCODED}).cast(ENCODED)
-    return tuple(Context(_no_baseline())(one_row))
+    return tuple(Context(_no_baseline(), has_content)(one_row))
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,16 @@ class Connections:
 
     @property
     def feature_names(self) -> Sequence[str]:
-        return self.saved_names or (*_feature_names(), *self._pattern_names)
+        return self.saved_names or (*_feature_names(self._has_content), *self._pattern_names)
+
+    @property
+    def needs(self) -> frozenset[str]:
+        """Without session content, no session did anything grave. So a model moves from captures to logs."""
+        return self.fields - {CONTENT_FIELD}
+
+    @property
+    def _has_content(self) -> bool:
+        return CONTENT_FIELD in self.fields
 
     @property
     def _pattern_names(self) -> list[str]:
@@ -89,7 +99,7 @@ class Connections:
 
     @property
     def traits(self) -> Sequence[int]:
-        return [self.feature_names.index(name) for name in TRAITS]
+        return [self.feature_names.index(name) for name in TRAITS if name in self.feature_names]
 
     @property
     def rehearsed_types(self) -> Sequence[str]:
@@ -132,7 +142,7 @@ class Connections:
         return replace(self, baseline=Baseline(self.baseline.arrays))
 
     def context(self) -> Callable[[pl.DataFrame], Features]:
-        context, matcher = Context(self.baseline), self.patterns.stream()
+        context, matcher = Context(self.baseline, self._has_content), self.patterns.stream()
 
         def count(encoded: pl.DataFrame) -> tuple[pl.DataFrame, Columns]:
             return (rows := self._as_timed(encoded)), context(rows)
@@ -156,7 +166,7 @@ class Connections:
         context, parts = Context(self.baseline), list(chunks)
         events = pl.concat(as_events(rows, context(rows)) for rows in map(self._as_timed, parts))
         patterns = mine_motifs(events, pl.concat(parts), seed)
-        return replace(self, patterns=patterns, saved_names=() if as_features else _feature_names())
+        return replace(self, patterns=patterns, saved_names=() if as_features else self.feature_names)
 
     def _pattern_followed(self, encoded: pl.DataFrame, attack_type: str) -> str | None:
         """The pattern, typical of an incident's type, that most of its own rows follow, in words."""

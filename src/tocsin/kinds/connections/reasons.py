@@ -13,6 +13,7 @@ from tocsin.core.keys import combine
 from tocsin.core.protocols import Features
 from tocsin.core.words import counted, lasting, listed, sized
 from tocsin.kinds.connections.baseline import Baseline
+from tocsin.kinds.connections.content import content_reason
 from tocsin.kinds.connections.feature_words import describe_feature, name_feature
 from tocsin.kinds.connections.traits import TRAITS, rare_trait
 
@@ -58,6 +59,7 @@ def give_reasons(facts: Facts, rows: pl.DataFrame, yardstick: Yardstick) -> list
     reasons = [
         deed,
         _outcome(facts),
+        content_reason(facts),
         _novelty(facts, yardstick),
         driver,
         yardstick.pattern_followed(rows, facts["attack_type"]),

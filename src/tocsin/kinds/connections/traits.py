@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tocsin.kinds.connections.content import DEEDS
+
 Columns = dict[str, NDArray[Any]]
 
 # Each completes "few hosts' connections ...".
@@ -33,6 +35,7 @@ TRAITS = {
     ),
     "breadth": tuple(f"try {n} services of a host in a minute" for n in ("1 or 2", "3 or 4", "5 or more")),
     "bulk": ("keep to their service's usual size", "run so large or long for their service"),
+    "deed": ("do nothing grave", *DEEDS.values()),  # only from captures
 }
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tocsin.kinds.connections.content import CLEAR_TEXT_PORTS, MOST_COUNTED, PLACES
 from tocsin.kinds.connections.encoding import DNS_PORT, ECHO_REQUEST, NO_PORT, Protocol
 from tocsin.kinds.connections.rehearsal.stage import Hosts, Rows, Service, Stage, rows
 
@@ -122,6 +123,8 @@ def password_guessing(stage: Stage) -> Rows:
     elif n > 200 and stage.chance(0.4):
         source = _gang(stage, source, stage.count(5, n // 4), n)
     episode = rows(stage.machine_pace(n, 0.2, 60, longest=6 * _HOUR), source, target, service)
+    if service.port in CLEAR_TEXT_PORTS:  # a sensor may also fail to make out the prompts
+        episode["session"] = stage.pick(0, 1, 1, MOST_COUNTED) * PLACES["failed_logins"]
     sizes = stage.between(20, 5000), stage.between(50, 10_000), stage.between(0.1, 20)
     return stage.talk(episode, *sizes, spread=stage.between(0.002, 0.4))
 

@@ -27,6 +27,7 @@ ROW = np.dtype(
         ("seconds", np.float32),
         ("sent", np.float32),
         ("received", np.float32),
+        ("session", np.uint32),
     ]
 )
 

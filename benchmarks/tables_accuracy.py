@@ -186,7 +186,7 @@ def development(seeds: range) -> None:
                     "Training, s": np.mean(seconds),
                 }
             )
-    print("NSL-KDD Train+, leaving attack types out; every type counts equally:\n")
+    print(f"NSL-KDD Train+, leaving attack types out (seeds: {len(seeds)}):\n")
     print_means(runs)
 
 
@@ -239,7 +239,7 @@ def nsl_kdd(seeds: range) -> None:
             "Its false alarms": hard_alerts[~is_hard_attack].mean(),
         }
 
-    print("NSL-KDD:\n")
+    print(f"NSL-KDD (seeds: {len(seeds)}):\n")
     print_means(on_tests(training, measure, seeds))
 
 
@@ -263,7 +263,7 @@ def kdd_99(seeds: range) -> None:
             "New types": np.mean(said[is_new] > 0),
         }
 
-    print(f"KDD'99 `corrected`, where `novel` counts as {CLASSES[classes['novel']]}:\n")
+    print(f"KDD'99 `corrected`, where `novel` counts as {CLASSES[classes['novel']]} (seeds: {len(seeds)}):\n")
     print_means(on_tests(training, measure, seeds))
 
 

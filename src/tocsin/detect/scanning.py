@@ -82,6 +82,8 @@ class Scan:
         )
         score = pl.col("score").cast(pl.Float64)
         if self.days is not None:
+            # The thousandth row of one novelty is as strange as the first, but tells no more than the whole.
+            score = pl.when(attack_type=NOVEL).then(pl.min_horizontal(score, "whole")).otherwise(score)
             score = score * (1 - _INCIDENT_SHARE) + pl.col("whole").fill_null(0) * _INCIDENT_SHARE
         return (
             self._scored.lazy()

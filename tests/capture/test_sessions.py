@@ -47,17 +47,17 @@ BREAK_IN = [
     *(*echoed("su -"), "Password: ", ">rm /etc/passwd\r\0", "\r\n# "),
     *(*echoed("echo + + >> /root/.rhosts; /bin/sh"), "# "),
 ]
-BREAK_IN_COUNTS = dict.fromkeys(set(SESSION_COUNTS) - {"outbound_commands"}, 1) | {
+BREAK_IN_COUNTS = dict.fromkeys(set(SESSION_COUNTS) - {"outbound_commands", "hot_login"}, 1) | {
     "hot": 3,
     "file_creations": 2,
 }
 UPLOAD = [
     *("220 ready\r\n", ">USER root\r\n", "331 ok\r\n", ">PASS /etc/passwd\r\n", "530 no\r\n"),
     *(">USER ftp\r\nPASS x\r\n", "331 ok\r\n230-Hello\r\n530 is text here\r\n230-more\r\n230 in\r\n"),
-    *(">PORT 10,0,0,1,4,1\r\n", "200 ok\r\n", ">STOR .rhosts\r\n", "150 go\r\n", "226 done\r\n"),
+    *(">PORT 10,0,0,1,0,25\r\n", "200 ok\r\n", ">STOR .rhosts\r\n", "150 go\r\n", "226 done\r\n"),
     *(">MKD a\r\n", "550 denied\r\n", ">RETR b\r\n", "550 b: No such file or directory\r\n"),
 ]
-UPLOAD_COUNTS = dict.fromkeys(set(SESSION_COUNTS) - {"root_shell", "su_attempted", "shells"}, 1)
+UPLOAD_COUNTS = dict.fromkeys(set(SESSION_COUNTS) - {"root_shell", "su_attempted", "shells", "hot_login"}, 1)
 TRUSTED = [">\0", ">bob\0root\0xterm/9600\0", "\0", "\x80", ">\xff\xffss\0\r\0P\0\0\0;", "# ", ">touch a\r"]
 SCRIPTS = [
     (TELNET, BREAK_IN, BREAK_IN_COUNTS),
@@ -67,7 +67,7 @@ SCRIPTS = [
 
 
 def test_counts_are_in_the_order_of_the_schema():
-    assert tuple(field.name for field in dataclasses.fields(Counts)) == SESSION_COUNTS
+    assert tuple(field.name for field in dataclasses.fields(Counts) if field.init) == SESSION_COUNTS
 
 
 def test_a_connection_that_was_never_fed_has_no_counts():
@@ -143,17 +143,30 @@ def test_guesses_are_counted_once_with_or_without_a_message():
 
 def test_answers_typed_before_their_prompts():
     found = run(TELNET, ">admin\r\n1234\r\n", "login: ", "\r\nPassword: ", "\r\nLogin incorrect\r\n")
-    assert found == {"hot_login": 1, "failed_logins": 1}
+    assert found == {"failed_logins": 1}
 
 
 def test_a_user_named_in_telnet_negotiation():
-    assert run(TELNET, ">\xff\xfa\x27\0\0USER\x01root\xff\xf0") == {"hot_login": 1}
+    assert run(TELNET, ">\xff\xfa\x27\0\0USER\x01root\xff\xf0", "$ ") == {"hot_login": 1, "logged_in": 1}
 
 
 def test_rlogin_refusals():
     opening = ">\0root\0bob\0vt100/9600\0"
     assert run(RLOGIN, opening, "\x01Permission denied.\r\n") == {"failed_logins": 1}
     assert run(RLOGIN, opening, "\0", "Password:", ">x\r", "\r\nLogin incorrect\r\n") == {"failed_logins": 1}
+
+
+@pytest.mark.parametrize(
+    ("command", "is_bounce"),
+    [
+        ("PORT 10,0,0,1,3,255", 1),
+        ("PORT 10,0,0,1,4,0", 0),
+        ("EPRT |2|::1|1023|", 1),
+        ("EPRT |2|::1|1024|", 0),
+    ],
+)
+def test_only_a_bounce_is_outbound(command, is_bounce):
+    assert run(FTP, f">{command}\r\n").get("outbound_commands", 0) == is_bounce
 
 
 def test_encryption_ends_the_reading():
@@ -209,8 +222,8 @@ def test_nothing_is_logged_or_kept_after_closing(caplog, capsys):
         ("with_conn/gridftp/capture.pcap", 2811, {}),
         ("with_conn/ftp-bigtransfer-gaps/capture.pcap", FTP, {"logged_in": 1, "guest_login": 1}),
         ("with_conn/ftp-cwd-navigation/capture.pcap", FTP, {"logged_in": 1, "guest_login": 1}),
-        ("with_conn/ftp-ipv4/capture.pcap", FTP, {"logged_in": 1, "guest_login": 1, "outbound_commands": 2}),
-        ("with_conn/ftp-login/capture.pcap", FTP, {"failed_logins": 1, "hot_login": 1}),
+        ("with_conn/ftp-ipv4/capture.pcap", FTP, {"logged_in": 1, "guest_login": 1}),
+        ("with_conn/ftp-login/capture.pcap", FTP, {"failed_logins": 1}),
     ],
 )
 def test_real_sessions(real_data, name, port, expected):

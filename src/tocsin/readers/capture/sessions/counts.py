@@ -1,7 +1,7 @@
 """The twelve counts, and the names and files that raise them. docs/content.md defines each."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tocsin.core.schema import SESSION_COUNTS
 
@@ -37,14 +37,23 @@ class Counts:
     outbound_commands: int = 0
     hot_login: int = 0
     guest_login: int = 0
+    _claim: tuple[bool, bool] = field(default=(False, False), init=False)  # to be a superuser, a guest
 
     def values(self) -> tuple[int, ...]:
         return tuple(min(getattr(self, name), _LARGEST) for name in SESSION_COUNTS)
 
     def note_user(self, name: bytes) -> None:
         name = name.strip().lower()
-        self.hot_login |= name in _SUPERUSERS
-        self.guest_login |= name in _GUESTS
+        self._claim = name in _SUPERUSERS, name in _GUESTS
+
+    def note_login(self) -> None:
+        self.logged_in = 1
+        self.hot_login |= self._claim[0]
+        self.guest_login |= self._claim[1]
+
+    def note_refusal(self) -> None:
+        self.failed_logins += 1
+        self._claim = False, False
 
     def note_exploit(self, line: bytes) -> None:
         has_filler = len(line) >= _FILLER_LENGTH and any(

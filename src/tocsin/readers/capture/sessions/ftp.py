@@ -14,7 +14,8 @@ _TLS_HANDSHAKE = b"\x16\x03"
 _LOGINS = (b"user", b"pass", b"acct")
 _CREATORS = (b"stor", b"stou", b"appe", b"mkd", b"xmkd")
 _CHANGERS = (*_CREATORS, b"dele", b"rnfr", b"rnto", b"site")
-_CONNECT_OUT = (b"port", b"eprt", b"lprt")
+# The server is told to connect to a port below 1024, and so to speak to another service (RFC 2577).
+_BOUNCE = re.compile(rb"port (?:\d{1,3},){4}0{0,2}[0-3],|eprt \|\d\|[^|]*\|(?:\d{1,3}|10[01]\d|102[0-3])\|")
 _HOT_SITE_COMMANDS = (b"exec", b"chmod", b"cpfr", b"cpto")
 _HIDDEN_NAME = re.compile(rb"(?:^|/)\.(?!\.?(?:/|$))")
 
@@ -58,7 +59,7 @@ class Ftp:
             counts.note_user(argument)
         if verb in _LOGINS:
             return
-        counts.outbound_commands += verb in _CONNECT_OUT
+        counts.outbound_commands += bool(_BOUNCE.match(line))
         counts.access_files += verb in _CHANGERS and bool(ACCESS_FILE.search(argument))
         counts.hot += bool(
             SYSTEM_PATH.search(argument)
@@ -76,7 +77,9 @@ class Ftp:
             return
         verb = self._unanswered.pop(0) if self._unanswered else b""
         self.is_encrypted |= code in _SECURED
-        self.counts.logged_in |= code in _LOGGED_IN
-        self.counts.failed_logins += code in _REFUSED and verb in _LOGINS
+        if code in _LOGGED_IN:
+            self.counts.note_login()
+        elif code in _REFUSED and verb in _LOGINS:
+            self.counts.note_refusal()
         self.counts.file_creations += code.startswith(b"2") and verb in _CREATORS
         self.counts.compromised += code == b"550" and bool(FAULT.search(line))

@@ -24,7 +24,8 @@ class Rlogin:
         if from_src:
             self._terminal.type(_WINDOW_SIZE.sub(b"", self._after_opening(data)))
         else:
-            self.counts.failed_logins += self._awaits_server and data.startswith(_REFUSED)
+            if self._awaits_server and data.startswith(_REFUSED):
+                self.counts.note_refusal()
             self._awaits_server = False
             self._terminal.show(data)
 

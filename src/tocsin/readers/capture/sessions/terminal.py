@@ -105,8 +105,9 @@ class Terminal:
             self._counts.compromised += bool(FAULT.search(line))
 
     def _accept(self) -> None:
-        self._counts.logged_in, self._awaits_verdict = 1, False
+        self._counts.note_login()
+        self._awaits_verdict = False
 
     def _refuse(self) -> None:
-        self._counts.failed_logins += 1
+        self._counts.note_refusal()
         self._awaits_verdict = False

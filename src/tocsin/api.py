@@ -17,12 +17,13 @@ from tocsin.core.files import PathLike
 from tocsin.core.parameters import as_names
 from tocsin.core.progress import showing_progress, step
 from tocsin.core.protocols import Kind
-from tocsin.core.schema import ORIGIN, SEQUENCE_KIND
+from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND
 from tocsin.core.threads import thread_count
 from tocsin.detect.calibration import Allowance
 from tocsin.detect.model import Model, load_model
 from tocsin.detect.model_file import is_model_file
 from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
+from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, train_model
 from tocsin.kinds import kind_class
@@ -63,6 +64,7 @@ class Scanning(Options, total=False):
 
 
 _NOT_FOR_READERS = Options.__optional_keys__ - Reading.__optional_keys__
+_KDD_CHUNK_ROWS = 500_000
 
 
 def read(sources: Sources, *, progress: bool | None = None, **reading: Unpack[Reading]) -> pl.DataFrame:
@@ -72,14 +74,25 @@ def read(sources: Sources, *, progress: bool | None = None, **reading: Unpack[Re
 
 
 def convert(
-    sources: Sources, output: PathLike, *, progress: bool | None = None, **reading: Unpack[Reading]
+    sources: Sources,
+    output: PathLike,
+    *,
+    features: str = "tocsin",
+    progress: bool | None = None,
+    **reading: Unpack[Reading],
 ) -> int:
-    """Write the records as .parquet, .csv or .jsonl, and give their number."""
+    """Write the records as .parquet, .csv or .jsonl, and give their number.
+
+    With `features="kdd"`, write connections as the 41 columns of KDD'99, in time order.
+    """
+    tables = {"tocsin": _records, "kdd": _kdd_rows}
+    if features not in tables:
+        raise TocsinError(f"--features must be {' or '.join(tables)}, not {features!r}")
     sources = _reusable(sources)
     check_output(output, sources)
     table_suffix(output)
     with showing_progress(progress):
-        return write_table(_records(sources, reading), output)
+        return write_table(tables[features](sources, reading), output)
 
 
 def train(
@@ -254,6 +267,19 @@ def _records(sources: Sources, reading: Reading) -> Iterator[pl.DataFrame]:
             )
             keys |= own
         yield chunk.drop(ORIGIN.names())
+
+
+def _kdd_rows(sources: Sources, reading: Reading) -> Iterator[pl.DataFrame]:
+    from tocsin.kinds.connections.kdd import KddColumns
+
+    spool, has_labels = Spool(), False
+    for chunk in read_chunks(sources, ReadOptions(**reading, kind=CONNECTION_KIND), []):
+        spool.append(chunk)
+        has_labels |= chunk["label"].count() > 0
+    as_kdd = KddColumns()
+    for piece in spool.sorted_by("ts"):
+        for rows in map(as_kdd, piece.iter_slices(_KDD_CHUNK_ROWS)):
+            yield rows if has_labels else rows.drop("label")
 
 
 def _reusable(sources: Sources) -> Sources:

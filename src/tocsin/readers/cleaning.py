@@ -9,7 +9,8 @@ import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, CONTENT, ORIGIN, REQUIRED
 from tocsin.core.strings import as_strings
-from tocsin.readers.context import FAULT, LINE, FileContext
+from tocsin.readers.context import END, FAULT, FLAGS, LINE, FileContext
+from tocsin.readers.pairing import pair_flows
 from tocsin.readers.reports import Tally, add_tally
 from tocsin.readers.roles import name_key
 from tocsin.readers.values.codes import parse_flags, parse_protocols, parse_states
@@ -38,7 +39,12 @@ _NULLS = {role: pl.Series(role, [None], dtype) for role, dtype in CONNECTIONS.it
 
 def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int) -> Iterator[pl.DataFrame]:
     """Turn one file's raw tables into chunks of records, and fill in its report."""
-    times = TimeParser(context.options)
+    records = _clean_rows(tables, context, file)
+    return pair_flows(records, context) if context.is_one_way else records
+
+
+def _clean_rows(tables: Iterable[pl.DataFrame], context: FileContext, file: int) -> Iterator[pl.DataFrame]:
+    times = TimeParser(context.options, day_first=context.is_day_first)
     n_rows = 0
     for table in _once_dates_are_settled(map(_join_date_and_time, tables), times):
         for raw in table.iter_slices(MAX_CHUNK_ROWS):
@@ -48,6 +54,7 @@ def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int
                 for role, null in _NULLS.items()
             ]
             columns += [fields[role].alias(role) for role in CONTENT if role in fields]
+            columns += [raw[FLAGS]] if context.is_one_way else []
             columns.append(pl.Series("file", np.full(raw.height, file, np.uint32), ORIGIN["file"]))
             columns.append(pl.Series("row", np.arange(n_rows, n_rows + raw.height), ORIGIN["row"]))
             n_rows += raw.height
@@ -96,6 +103,12 @@ def _parse_fields(raw: pl.DataFrame, times: TimeParser, context: FileContext) ->
     fields = {role: parse(columns[role]) for role, parse in PARSERS.items() if role in wanted}
     if "ts" in wanted:
         fields["ts"] = times.parse(columns["ts"], could_be_days=not context.is_from_zeek)
+        if END in wanted and "duration" not in {*wanted, *ignored}:
+            columns["duration"] = columns[END]
+            fields["duration"] = parse_durations(
+                times.parse(columns[END], could_be_days=False) - fields["ts"]
+            )
+            raw = raw.with_columns(duration=END)
     if "proto" in wanted:
         fields["proto"] = parse_protocols(columns["proto"], columns.get("ip_proto"))
     if "label" in wanted:

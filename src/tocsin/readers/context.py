@@ -26,6 +26,8 @@ from tocsin.readers.roles import (
 
 LINE = "line"  # where the row starts, from 1
 FAULT = "fault"  # null, or why the row is skipped, to read on from a count: "3 with too few fields"
+END = "end"  # the time at which a row ends, where the format gives that and no duration
+FLAGS = "tcp_flags"  # of a one-way flow: all that were sent, as bits
 OF_OTHER_LOGS = "of other Zeek logs"
 
 CONN_ONLY_KEYS = {"connstate", "history", "origpkts", "origipbytes", "origbytes"}
@@ -40,6 +42,9 @@ class FileContext:
     named: bool
     column_names: dict[str, None] = field(default_factory=dict)  # an ordered set of all that were met
     is_from_zeek: bool = False  # or a table with its names: the values follow its conventions
+    is_one_way: bool = False  # the rows are flows, with FLAGS, that are yet to be paired
+    has_packet_times: bool = True  # and not those of an exporter's windows
+    is_day_first: bool = False  # unless a date shows otherwise
     separator: str | None = None
     time_name: str = ""  # a table's own name for the column that may hold times
 

@@ -39,6 +39,7 @@ class FileReport:
     passed_over: str | None = None  # why the whole file was not used
     unreadable: dict[str, Tally] = field(default_factory=dict)  # by field: values left null in rows kept
     damage: str | None = None  # why the file was not read to its end
+    notes: list[str] = field(default_factory=list)  # what else was done to the rows
 
     @property
     def n_skipped(self) -> int:
@@ -59,6 +60,7 @@ class FileReport:
             f"{counted(tally.count, f'unreadable {name} value')} left empty ({tally.describe()})"
             for name, tally in self.unreadable.items()
         ]
+        parts += self.notes
         return "; ".join([*parts, self.damage] if self.damage else parts)
 
 

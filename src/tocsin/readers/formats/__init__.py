@@ -9,6 +9,7 @@ import polars as pl
 from tocsin.core.errors import InputError
 from tocsin.readers.context import FileContext
 from tocsin.readers.formats import access_log, csv_table, darpa, json_lines, kdd, parquet, system_calls, zeek
+from tocsin.readers.formats.flows import argus, aws_vpc, flowmeter, nfdump, suricata
 from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
 
@@ -25,7 +26,13 @@ FORMATS = (
     Format("parquet", parquet.recognises, parquet.read),
     Format("zeek", zeek.recognises, zeek.read),
     Format("zeek-json", json_lines.recognises_zeek, json_lines.read_zeek),
+    Format("suricata", suricata.recognises, suricata.read),
+    Format("nfdump-json", nfdump.recognises_json, nfdump.read_json),
     Format("jsonl", json_lines.recognises, json_lines.read),
+    Format("nfdump", nfdump.CSV.recognises, nfdump.read_csv),
+    Format("argus", argus.LAYOUT.recognises, argus.read),
+    Format("aws-vpc", aws_vpc.recognises, aws_vpc.read),
+    Format("cicflowmeter", flowmeter.recognises, flowmeter.read),
     Format("darpa", darpa.recognises, darpa.read),
     Format("strace", system_calls.recognises_strace, system_calls.read_strace),
     Format("access-log", access_log.recognises, access_log.read),
@@ -45,12 +52,6 @@ FOREIGN = {
     rb"\xd0\xcf\x11\xe0": ("a spreadsheet or other office document", "Save it as CSV."),
     rb'\s*\[\s*\{\s*"': ("a JSON array", "Write one object a line: jq -c '.[]'."),
     rb'\s*\{\s*\n\s*"': ("JSON spread over many lines", "Write one object a line: jq -c ."),
-    rb'[^\n]*"event_type": ?"': ("a Suricata event log", "Give Zeek conn logs, or flows as a table."),
-    # Its names would pass for ours, but its bytes include headers and its labels are sentences.
-    rb"StartTime,Dur,Proto,SrcAddr,": (
-        "Argus flows",
-        "To read them as a table, give --input-format csv --ignore src_bytes --ignore label.",
-    ),
     rb"[0-9]+\.[0-9]{6}\t\w{10,20}\t[0-9a-f.:]+\t[0-9]+\t": (
         "Zeek rows without a header",
         "Keep the #fields line, as zeek-cut -c does.",
@@ -68,7 +69,7 @@ def format_named(name: str) -> Format:
 
 def recognise_format(head: bytes) -> Format:
     for start, (what, advice) in FOREIGN.items():
-        if re.match(start, head, re.DOTALL):
+        if re.match(start, head, re.DOTALL) and not nfdump.recognises_json(head):
             raise ForeignFile(what, advice)
     for candidate in FORMATS:
         if candidate.recognises(head):

@@ -43,10 +43,16 @@ def read_under(header: Header, stream: ByteStream, context: FileContext) -> Iter
     roles = context.find_roles(header.names)
     if not roles:
         raise ForeignFile("a table with no column left to read")
+    return read_columns(header, roles, read_blocks(stream), context)
+
+
+def read_columns(
+    header: Header, roles: Mapping[str, int], blocks: Iterable[Block], context: FileContext
+) -> Iterator[pl.DataFrame]:
     context.separator = header.separator
     marker = "src" if "src" in roles else list(roles)[-1]
     parser = DelimitedParser(header.names, roles, header.separator, context.options, quoted=True)
-    for block in _keep_quoted_lines_together(_after_line(read_blocks(stream), header.line)):
+    for block in _keep_quoted_lines_together(_after_line(blocks, header.line)):
         table = _data_rows(
             parser.parse(block),
             marker,
@@ -58,12 +64,16 @@ def read_under(header: Header, stream: ByteStream, context: FileContext) -> Iter
         yield table
 
 
+def header_names(line: str, separator: str) -> list[str]:
+    return _words(line.lstrip("#")) if separator == BLANKS else split_quoted([line], separator)[0]
+
+
 def _find_header(lines: list[str], options: ReadOptions) -> Header:
     """The first line that names the required roles or, for the error message, the likeliest line."""
     best, best_merit = Header(1, ",", []), (0, False, 0)
     for number, line in enumerate(lines, start=1):
         for separator in SEPARATORS:
-            names = _words(line.lstrip("#")) if separator == BLANKS else split_quoted([line], separator)[0]
+            names = header_names(line, separator)
             # A sentence may hold the words time, source and target too, but it has no rows under it.
             if separator == BLANKS and not _has_row(lines[number : number + 2], len(names)):
                 continue

@@ -18,6 +18,8 @@ from tocsin.readers.problems import DamagedFile, ForeignFile
 from tocsin.readers.roles import ZEEK_NAMES, match_roles
 from tocsin.readers.unpacking import ByteStream
 
+Key = str | tuple[str, str]  # or an inner object's key and a key within it
+
 N_SAMPLED_LINES = 200
 LOG_PATH = "_path"  # names the log, where several share a stream
 
@@ -57,7 +59,7 @@ def read_zeek(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame
         columns[LOG_PATH] = LOG_PATH
     typed = TypedParsing(_single_roles(columns), context.options)
     for block in read_blocks(stream):
-        table = _parse(block, columns, typed)
+        table = parse_objects(block, columns, typed)
         if paths or (has_states and "state" in columns):
             table = _mark_other_logs(table)
         if FAULT not in table or table[FAULT].has_nulls():
@@ -76,7 +78,7 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
             keys = list(dict.fromkeys([*keys, *_block_keys(block)]))
             columns = {role: keys[at] for role, at in context.find_roles(keys).items()}
             typed = TypedParsing(_single_roles(columns), context.options)
-        yield _parse(block, columns, typed)
+        yield parse_objects(block, columns, typed)
 
 
 def _check_first_keys(keys: list[str], context: FileContext) -> None:
@@ -99,21 +101,29 @@ def _single_roles(columns: Mapping[str, str]) -> list[str]:
     return [role for role, key in columns.items() if keys.count(key) == 1]
 
 
-def _parse(block: Block, columns: Mapping[str, str], typed: TypedParsing) -> pl.DataFrame:
+def parse_objects(block: Block, columns: Mapping[str, Key], typed: TypedParsing) -> pl.DataFrame:
     def read_with(types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-        schema = {key: types.get(role, pl.String()) for role, key in columns.items()}
-        return pl.read_ndjson(block.data, schema=schema)
+        schema: dict[str, Any] = {}
+        for role, key in columns.items():
+            if isinstance(key, str):
+                schema[key] = types.get(role, pl.String())
+            else:
+                schema.setdefault(key[0], {})[key[1]] = types.get(role, pl.String())
+        nested = {key: pl.Struct(inner) for key, inner in schema.items() if isinstance(inner, dict)}
+        return pl.read_ndjson(block.data, schema=schema | nested)
 
     values = typed.parse(read_with)
     if values is not None and values.height == block.n_lines:
-        return pl.DataFrame(
-            [*(values[key].alias(role) for role, key in columns.items()), block.line_numbers()]
-        )
+        found = {
+            role: values[key] if isinstance(key, str) else values[key[0]].struct[key[1]]
+            for role, key in columns.items()
+        }
+        return pl.DataFrame({**found, LINE: block.line_numbers()})
     rows: list[list[Any]] = []
     for number, line in enumerate(block.lines(), start=block.first_line):
         if line.strip():
             record = _object(line)
-            fields = [_as_text((record or {}).get(key)) for key in columns.values()]
+            fields = [_as_text(_value(record, key)) for key in columns.values()]
             rows.append([*fields, number, "with broken JSON" if record is None else None])
     schema = {**dict.fromkeys(columns, pl.String), LINE: pl.Int64, FAULT: pl.String}
     return pl.DataFrame(rows, schema=schema, orient="row")
@@ -143,6 +153,12 @@ def _object(line: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def _value(record: object, key: Key) -> object:
+    for name in (key,) if isinstance(key, str) else key:
+        record = record.get(name) if isinstance(record, dict) else None
+    return record
 
 
 def _objects(lines: Iterable[str]) -> list[dict[str, Any]]:

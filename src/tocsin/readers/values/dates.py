@@ -34,16 +34,17 @@ _REWRITES = {
 class DayOrder:
     """What a file's dates, so far, show about which of 03/04 is the day."""
 
-    def __init__(self) -> None:
+    def __init__(self, usually_day_first: bool = False) -> None:
+        self._usually_day_first = usually_day_first
         self._examples: dict[str, tuple[int, str]] = {}  # the first line and date of each kind
 
     @property
     def day_first(self) -> bool:
-        return "day" in self._examples
+        return "day" in self._examples or (self._usually_day_first and "month" not in self._examples)
 
     @property
     def is_open(self) -> bool:
-        return self._examples.keys() == {"either"}
+        return self._examples.keys() == {"either"} and not self._usually_day_first
 
     def observe(self, text: pl.Series, lines: pl.Series) -> None:
         pairs = text.str.extract(_DAY_AND_MONTH)

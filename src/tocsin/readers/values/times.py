@@ -28,11 +28,11 @@ LIKELY_SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 class TimeParser:
     """Reads the times of one file."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, *, day_first: bool = False) -> None:
         self._options = options
         self._unit_us: float | None = None
         self._earliest_us = 0.0
-        self.day_order = DayOrder()
+        self.day_order = DayOrder(day_first)
 
     def observe(self, column: pl.Series, lines: pl.Series) -> None:
         """Look for dates that tell whether the day or the month comes first."""

@@ -1,0 +1,73 @@
+"""AWS VPC flow logs: one-way flows, summed over windows of up to ten minutes. Bytes are of IP packets."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from tocsin.readers.context import END, FLAGS, FileContext
+from tocsin.readers.formats.csv_table import Header
+from tocsin.readers.formats.delimited import BLANKS
+from tocsin.readers.formats.flows.fields import skipping, with_numbers, with_protocol_names
+from tocsin.readers.formats.flows.layout import Layout
+from tocsin.readers.formats.lines import plain_head
+from tocsin.readers.unpacking import ByteStream
+from tocsin.readers.values.text import is_set
+
+DEFAULT_FIELDS = (
+    "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes start end "
+    "action log-status"
+)
+LAYOUT = Layout(
+    {
+        "ts": "start",
+        END: "end",
+        "src": "srcaddr pkt-srcaddr",
+        "dst": "dstaddr pkt-dstaddr",
+        "packet_src": "pkt-srcaddr",
+        "packet_dst": "pkt-dstaddr",
+        "src_port": "srcport",
+        "dst_port": "dstport",
+        "proto": "protocol",
+        "src_packets": "packets",
+        "src_ip_bytes": "bytes",
+        FLAGS: "tcp-flags",
+        "status": "log-status",
+        "label": "label",
+    },
+    marks=(
+        *("srcaddr dstaddr log-status", "srcaddr dstaddr interface-id", "srcaddr dstaddr start packets"),
+        "pkt-srcaddr pkt-dstaddr",
+    ),
+    advice="Put start, srcaddr and dstaddr in the log's format, and keep the line of field names on top.",
+)
+GAPS = {"NODATA": "marked NODATA: no traffic", "SKIPDATA": "marked SKIPDATA: AWS lost flows there"}
+
+# CloudWatch has no header, and its exports put a time before each record.
+_DEFAULT_ROW = re.compile(rb"\s*(\d{4}-\S+Z )?2 +\w+ +eni-\w+(?: +\S+){10} +(?:OK|NODATA|SKIPDATA)\s")
+
+
+def recognises(head: bytes) -> bool:
+    return _DEFAULT_ROW.match(head[:1024] + b"\n") is not None or LAYOUT.recognises(head)
+
+
+def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    context.is_one_way, context.has_packet_times = True, False
+    default = None
+    if row := _DEFAULT_ROW.match(plain_head(stream)[:1024] + b"\n"):
+        default = Header(0, BLANKS, ["exported"] * bool(row[1]) + DEFAULT_FIELDS.split())
+    for raw in LAYOUT.read(stream, context, default):
+        yield as_flows(raw, context)
+
+
+def as_flows(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
+    table = skipping(with_protocol_names(raw), pl.col("status").replace_strict(GAPS, default=None))
+    # Behind a gateway or a second address, srcaddr and dstaddr name the interface and not the host.
+    hosts = {
+        end: table[f"packet_{end}"].zip_with(is_set(table[f"packet_{end}"]), table[end])
+        for end in ("src", "dst")
+        if table[f"packet_{end}"].count() and end not in context.options.columns
+    }
+    # ICMP's type is not logged, and a zero would mean an echo reply.
+    ports = pl.when(pl.col("proto").ne_missing("icmp")).then(pl.col("src_port", "dst_port"))
+    return with_numbers(table, context, FLAGS).with_columns(ports, **hosts)

@@ -1,0 +1,154 @@
+"""One-way flows to connections: both directions, and every part that an exporter's time-outs cut."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.schema import CONNECTIONS
+from tocsin.core.words import counted
+from tocsin.readers.context import FLAGS, FileContext
+from tocsin.readers.values.transport import ACK, ICMP_REPLIES, SYN, has, zeek_state
+
+# A connection waits for its other flows for at least this many rows. Three times as many are held at most.
+REACH_ROWS = 250_000
+TCP_PAUSE_MS, OTHER_PAUSE_MS = 300_000, 60_000  # Zeek's time-outs for an idle connection
+FIRST_USER_PORT = 1024
+FTP_DATA_PORT = 20  # the one low port that opens connections
+
+_NEVER = np.iinfo(np.int64).max
+_COUNTS = ("packets", "ip_bytes")
+
+
+def pair_flows(chunks: Iterable[pl.DataFrame], context: FileContext) -> Iterator[pl.DataFrame]:
+    """Take records with FLAGS, in input order. A connection gets the `row` of its first flow."""
+    n_connections = 0
+    for flows in _whole_connections(chunks):
+        connections = _oriented(_summed(flows), trust_times=context.has_packet_times)
+        n_connections += len(connections)
+        yield connections
+    if n_connections:
+        context.report.notes.append(f"paired into {counted(n_connections, 'connection')}")
+
+
+def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Give batches of flows, with `connection`, that hold all the flows of their connections."""
+    held: list[pl.DataFrame] = []
+    n_held = 0
+    for chunk in chunks:
+        held.append(chunk)
+        n_held += len(chunk)
+        if n_held > 2 * REACH_ROWS:
+            flows = _numbered(pl.concat(held))
+            is_due = flows["connection"] < flows["row"][-REACH_ROWS]
+            held = [flows.filter(~is_due).select(chunk.columns)]
+            n_held = len(held[0])
+            yield flows.filter(is_due)
+    if n_held:
+        yield _numbered(pl.concat(held))
+
+
+def _numbered(flows: pl.DataFrame) -> pl.DataFrame:
+    """Add `connection`, which is the first row of each flow's connection."""
+    sender, receiver = (pl.col(end).hash() + pl.col(f"{end}_port").hash(1) for end in ("src", "dst"))
+    start = pl.col("ts").dt.epoch("ms")
+    flows = flows.with_columns(side=sender < receiver)
+    ordered = (
+        flows.select(
+            "row",
+            "side",
+            key=sender.hash() + receiver.hash() + pl.col("proto").hash(),
+            start=start,
+            end=start + (pl.col("duration").fill_null(0).clip(0, 1e9) * 1e3).cast(pl.Int64),
+            pause=pl.when(pl.col("proto") == "tcp").then(TCP_PAUSE_MS).otherwise(OTHER_PAUSE_MS),
+            opens=((pl.col("proto") == "tcp") & has(pl.col(FLAGS), SYN)).fill_null(False),
+        )
+        .with_row_index()
+        .sort("key", pl.col("start") * 2 - pl.col("opens"), maintain_order=True)
+    )
+    latest_end = pl.col("end").cum_max().over("key").shift()
+    is_after_pause = pl.col("key").ne_missing(pl.col("key").shift()) | (
+        pl.col("start") > latest_end + pl.col("pause")
+    )
+    # Each side sends one SYN, so a side's second shows that the ports were used again.
+    n_openings = pl.max_horizontal(
+        1, *((pl.col("opens") & (pl.col("side") == side)).cum_sum().over("run") for side in (False, True))
+    )
+    ordered = (
+        ordered.with_columns(run=is_after_pause.cum_sum())
+        .with_columns(n_openings=n_openings)
+        .with_columns(number=pl.struct("run", "n_openings").rle_id())
+    )
+    connection = np.empty(len(flows), np.int64)
+    connection[ordered["index"].to_numpy()] = ordered.select(pl.col("row").min().over("number")).to_series()
+    return flows.with_columns(connection=connection)
+
+
+def _summed(flows: pl.DataFrame) -> pl.DataFrame:
+    """A row for each connection, in which `src` is the sender of its first flow."""
+    is_forward = pl.col("side") == pl.col("side").first().over("connection")
+    start = pl.col("ts").dt.epoch("us")
+    parts = {"end": start + (pl.col("duration") * 1e6).round().cast(pl.Int64, strict=False)}
+    for end, sends in (("src", pl.col("forward")), ("dst", ~pl.col("forward"))):
+        parts[f"{end}_start"] = pl.when(sends).then(start).otherwise(_NEVER)
+        parts[f"{end}_flags"] = pl.when(sends).then(FLAGS)
+        for count in _COUNTS:  # an exporter may have counted the replies in the same flow
+            replies = pl.col(f"dst_{count}").fill_null(pl.col(f"src_{count}") * 0)
+            parts[f"{end}_{count}"] = pl.when(sends).then(f"src_{count}").otherwise(replies)
+    counts = [f"{end}_{count}" for end in ("src", "dst") for count in _COUNTS]
+    kept = [name for name in (*CONNECTIONS, "file", "row") if name not in (*counts, "ts", "duration")]
+    sums = (
+        flows.with_columns(forward=is_forward)
+        .select("connection", **parts)
+        .group_by("connection", maintain_order=True)
+        .agg(
+            pl.max("end"),
+            pl.min("src_start", "dst_start"),
+            pl.col("src_flags", "dst_flags").bitwise_or(),
+            pl.sum(*counts),
+            pl.col(counts).null_count().name.suffix("_unknown"),
+        )
+    )
+    is_first = pl.col("row") == pl.col("connection")
+    known = (pl.when(pl.col(f"{name}_unknown") == 0).then(name) for name in counts)
+    return flows.filter(is_first).select(kept).hstack(sums.with_columns(known))
+
+
+def _oriented(pairs: pl.DataFrame, *, trust_times: bool) -> pl.DataFrame:
+    def by_end(name: str) -> Iterator[pl.Expr]:
+        for end, other in (("src", "dst"), ("dst", "src")):
+            yield pl.when("turned").then(other + name).otherwise(end + name).alias(end + name)
+
+    start = pl.min_horizontal("src_start", "dst_start")
+    return (
+        pairs.with_columns(turned=_began_at_dst(trust_times))
+        .with_columns(
+            *(column for name in ("", "_port", "_flags", "_packets", "_ip_bytes") for column in by_end(name)),
+            ts=start.cast(CONNECTIONS["ts"]),
+            duration=(pl.col("end") - start) / 1e6,
+        )
+        .with_columns(state=zeek_state(pl.col("src_flags"), pl.col("dst_flags")))
+        .select(*CONNECTIONS, "file", "row")
+    )
+
+
+def _began_at_dst(trust_times: bool) -> pl.Expr:
+    """The first clue that tells the two ends apart decides."""
+    proto = pl.col("proto")
+    src_flags, dst_flags, src_port, dst_port = map(pl.col, ("src_flags", "dst_flags", "src_port", "dst_port"))
+
+    def favours_dst(src: pl.Expr, dst: pl.Expr, when: pl.Expr | bool = True) -> pl.Expr:
+        return pl.when(when, src != dst).then(dst > src)
+
+    is_lone_answer = ((src_flags & (SYN | ACK)) == SYN | ACK) & (src_port < FIRST_USER_PORT)
+    is_lone_answer &= (proto == "tcp") & (dst_port >= FIRST_USER_PORT) & (src_port != FTP_DATA_PORT)
+    saw_beginning = (proto != "tcp") | (has(src_flags, SYN) & has(dst_flags, SYN)).fill_null(True)
+    return pl.coalesce(
+        pl.when(pl.col("dst_start") == _NEVER).then(is_lone_answer.fill_null(False)),
+        favours_dst(src_flags & (SYN | ACK) == SYN, dst_flags & (SYN | ACK) == SYN, proto == "tcp"),
+        favours_dst(src_port.is_in(list(ICMP_REPLIES)), dst_port.is_in(list(ICMP_REPLIES)), proto == "icmp"),
+        favours_dst(-pl.col("src_start"), -pl.col("dst_start"), saw_beginning & trust_times),
+        favours_dst(src_port == FTP_DATA_PORT, dst_port == FTP_DATA_PORT, proto == "tcp"),
+        favours_dst(src_port, dst_port),
+        pl.col("dst_start") < pl.col("src_start"),
+    )

@@ -280,6 +280,11 @@ def _kdd_rows(sources: Sources, reading: Reading) -> Iterator[pl.DataFrame]:
     for piece in spool.sorted_by("ts"):
         for rows in map(as_kdd, piece.iter_slices(_KDD_CHUNK_ROWS)):
             yield rows if has_labels else rows.drop("label")
+    if as_kdd.empty:
+        log.warning(
+            f"The input leaves these columns empty: {', '.join(as_kdd.empty)}. "
+            "A model that was trained with them may flag every row: train it with --ignore for each."
+        )
 
 
 def _reusable(sources: Sources) -> Sources:

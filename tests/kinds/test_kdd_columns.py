@@ -107,10 +107,18 @@ def test_own_columns_and_the_label(as_kdd):
     assert wanted.row(0) == (2, 2**24 + 1, 1, 4, 2, "land")
 
 
-def test_what_the_input_lacks_is_null(as_kdd):
+def test_what_the_input_lacks_is_null(as_kdd, caplog):
     found = as_kdd([{name: ONE[name] for name in ("ts", "src", "dst")}])
     assert found.columns == FEATURES
     assert [column.name for column in found if column.count()] == ["land", "count", "dst_host_count"]
+    assert "empty: duration, protocol_type, service," in caplog.text
+
+
+def test_blanks_that_the_record_explains_are_filled(as_kdd):
+    lone = ONE | {"src_packets": 1, "dst_packets": 0, "src_ip_bytes": 60, "dst_ip_bytes": 0}
+    found = as_kdd([lone | {"urgent_packets": 0}, lone | {"proto": "udp"}, lone | {"src_packets": 2}])
+    wanted = found.select("duration", "src_bytes", "dst_bytes", "hot")
+    assert wanted.rows() == [(0, 0, 0, 0), (0, 32, 0, None), (None,) * 4]
 
 
 def test_other_records_and_other_features_are_refused(tmp_path):

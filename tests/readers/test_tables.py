@@ -85,7 +85,7 @@ def test_chosen_and_ignored_columns(read):
         ("ts,src,dst," + ",".join(map(str, range(20_000))), {}, "more than 20,000 columns"),
         (TABLE.encode("utf-16"), {}, "UTF-16"),
         (b"PAR1 and no more", {}, "damaged or cut off"),
-        (b"\xd4\xc3\xb2\xa1\x02\x00", {}, "a packet capture"),
+        (b"\xd4\xc3\xb2\xa1\x02\x00", {}, "cut off"),
         ('[{"ts": 1}]', {}, "a JSON array"),
     ],
     ids=lambda value: str(value)[:24],

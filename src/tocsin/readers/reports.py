@@ -28,6 +28,26 @@ class Tally:
 
 
 @dataclass
+class PacketAccount:
+    """What became of a capture's packets."""
+
+    n_packets: int
+    unused: dict[str, int]  # those in no connection, by reason
+    n_closed_early: int  # connections, because `max_open` were open at once
+    max_open: int
+
+    def describe(self) -> str:
+        text = counted(self.n_packets, "packet")
+        if self.unused:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.unused.items())
+            text += f", {sum(self.unused.values()):,} in no connection ({reasons})"
+        if self.n_closed_early:
+            text += f"; {counted(self.n_closed_early, 'connection')} closed early"
+            text += f", at the limit of {self.max_open:,} open at once"
+        return text
+
+
+@dataclass
 class FileReport:
     """The account of one file, or of one member of an archive."""
 
@@ -39,6 +59,7 @@ class FileReport:
     passed_over: str | None = None  # why the whole file was not used
     unreadable: dict[str, Tally] = field(default_factory=dict)  # by field: values left null in rows kept
     damage: str | None = None  # why the file was not read to its end
+    packets: PacketAccount | None = None
     notes: list[str] = field(default_factory=list)  # what else was done to the rows
 
     @property
@@ -47,7 +68,8 @@ class FileReport:
 
     @property
     def has_losses(self) -> bool:
-        return bool(self.skipped or self.unreadable or self.damage)
+        closed_early = self.packets and self.packets.n_closed_early
+        return bool(self.skipped or self.unreadable or self.damage or closed_early)
 
     def describe(self) -> str:
         """Say in one line how many rows were read and skipped, and why."""
@@ -61,6 +83,8 @@ class FileReport:
             for name, tally in self.unreadable.items()
         ]
         parts += self.notes
+        if self.packets:
+            parts.append(self.packets.describe())
         return "; ".join([*parts, self.damage] if self.damage else parts)
 
 

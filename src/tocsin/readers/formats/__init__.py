@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tocsin.core.errors import InputError
+from tocsin.readers import capture
 from tocsin.readers.context import FileContext
 from tocsin.readers.formats import access_log, csv_table, darpa, json_lines, kdd, parquet, system_calls, zeek
 from tocsin.readers.formats.flows import argus, aws_vpc, flowmeter, nfdump, suricata
@@ -23,6 +24,7 @@ class Format:
 
 # The first that recognises a file reads it.
 FORMATS = (
+    Format("pcap", capture.recognises, capture.read),
     Format("parquet", parquet.recognises, parquet.read),
     Format("zeek", zeek.recognises, zeek.read),
     Format("zeek-json", json_lines.recognises_zeek, json_lines.read_zeek),
@@ -42,12 +44,8 @@ FORMATS = (
     Format("csv", csv_table.recognises, csv_table.read),
 )
 
-CAPTURE = ("a packet capture", "Make a conn log of it with zeek -r.")
-
 # What is not read, by how it starts: what it is, and what to do.
 FOREIGN = {
-    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d": CAPTURE,
-    rb"\n\n\n.{4}(?:\x4d\x3c\x2b\x1a|\x1a\x2b\x3c\x4d)": CAPTURE,  # pcapng, its CRs turned into LFs
     rb"\xff\xfe|\xfe\xff": ("UTF-16 text", "Save it as UTF-8."),
     rb"\xd0\xcf\x11\xe0": ("a spreadsheet or other office document", "Save it as CSV."),
     rb'\s*\[\s*\{\s*"': ("a JSON array", "Write one object a line: jq -c '.[]'."),

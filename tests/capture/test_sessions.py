@@ -227,7 +227,7 @@ def test_nothing_is_logged_or_kept_after_closing(caplog, capsys):
     ],
 )
 def test_real_sessions(real_data, name, port, expected):
-    """The expected counts were read by eye from tshark's view of each session."""
+    """The expected counts follow from tshark's view of each session."""
     command = ["tshark", "-r", real_data / "pcap" / name, "-Y", f"tcp.port=={port} && tcp.len>0", "-Tfields"]
     fields = ["-etcp.dstport", "-etcp.seq_raw", "-etcp.payload"]
     lines = subprocess.run([*command, *fields], capture_output=True, text=True, check=True).stdout

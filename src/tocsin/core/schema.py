@@ -33,6 +33,7 @@ CONNECTIONS = pl.Schema(
 )
 
 # Further columns of connections from a capture, and only of those. See docs/content.md.
+CLEAR_TEXT_PORTS = (21, 23, 513)  # FTP, telnet and rlogin
 SESSION_COUNTS = (
     *("hot", "failed_logins", "logged_in", "compromised", "root_shell", "su_attempted", "file_creations"),
     *("shells", "access_files", "outbound_commands", "hot_login", "guest_login"),

@@ -11,14 +11,13 @@ from tocsin.core.schema import SESSION_COUNTS
 from tocsin.core.words import counted, listed
 
 CONTENT_FIELD = "session content"
-CLEAR_TEXT_PORTS = (21, 23, 513)
 MOST_COUNTED = 3  # each count has two bits
 PLACES = {name: 4**index for index, name in enumerate(SESSION_COUNTS)}
 
 # The gravest last. Each completes "connections ...".
 DEEDS = {
     "failed_logins": "fail to log in again and again",
-    "outbound_commands": "send commands from an FTP server",
+    "outbound_commands": "bounce a connection off an FTP server",
     "hot_login": "log in as a superuser",
     "su_attempted": "try to become root",
     "root_shell": "get a root shell",

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tocsin.kinds.connections.content import CLEAR_TEXT_PORTS, MOST_COUNTED, PLACES
+from tocsin.core.schema import CLEAR_TEXT_PORTS
+from tocsin.kinds.connections.content import MOST_COUNTED, PLACES
 from tocsin.kinds.connections.encoding import DNS_PORT, ECHO_REQUEST, NO_PORT, Protocol
 from tocsin.kinds.connections.rehearsal.stage import Hosts, Rows, Service, Stage, rows
 

@@ -2,13 +2,16 @@
 
 from collections import OrderedDict
 
+from tocsin.core.schema import CLEAR_TEXT_PORTS
 from tocsin.readers.capture.sessions.counts import Counts
 from tocsin.readers.capture.sessions.ftp import Ftp
 from tocsin.readers.capture.sessions.rlogin import Rlogin
 from tocsin.readers.capture.sessions.stream import Conversation
 from tocsin.readers.capture.sessions.telnet import Telnet
 
-_PROTOCOLS: dict[int, type[Ftp | Telnet | Rlogin]] = {21: Ftp, 23: Telnet, 513: Rlogin}
+_PROTOCOLS: dict[int, type[Ftp | Telnet | Rlogin]] = dict(
+    zip(CLEAR_TEXT_PORTS, (Ftp, Telnet, Rlogin), strict=True)
+)
 PORTS = tuple(_PROTOCOLS)
 
 MAX_READING = 5_000  # past it, the idlest session is parked: it keeps its counts and loses its place

@@ -11,15 +11,15 @@ ZEEK_FORMS = [
 ]
 
 
-@pytest.mark.parametrize("name", ZEEK_FORMS)
-def test_zeek_as_users_bring_it(real_data, name):
+@pytest.mark.parametrize("name", [*ZEEK_FORMS, "syslog-eve.json", "flowmeter.csv"])
+def test_files_as_users_bring_them(real_data, name):
     folder = real_data.parent / "inputs"
     if not folder.is_dir():
         pytest.skip("no sample inputs beside the data sets")
     expected = pl.read_csv(folder / "expected.csv", try_parse_dates=True)
     records, (report,) = read_all(folder / name)
     assert records.select(expected.columns).rows() == expected.rows()
-    assert report.n_skipped == (name == "torn.log")
+    assert report.n_skipped == {"torn.log": 1, "syslog-eve.json": 2}.get(name, 0)
 
 
 @pytest.mark.parametrize(
@@ -54,3 +54,17 @@ def test_unpadded_microseconds_are_skipped_and_not_misread(real_data):
     records, (report,) = read_all(real_data / "luflow/2020.09.09.zip")
     assert set(records["ts"].dt.year()) == {2020}
     assert list(report.skipped) == ["with an unusable ts"]
+
+
+@pytest.mark.parametrize(
+    "name", ["nfdump/wikipedia.csv", "nfdump/wikipedia.json", "argus/wikipedia.binetflow"]
+)
+def test_flows_of_a_capture_agree_with_zeek(real_data, name):
+    def connections(path):
+        records = read_all(real_data / path)[0].filter(
+            pl.col("state").is_in(["SF", "S1", "S0"]), pl.col("src_port") != 80
+        )
+        packets = pl.col("src_packets") + pl.col("dst_packets")
+        return sorted(records.select("src", "src_port", "dst", "dst_port", "state", packets).rows())
+
+    assert connections(f"formats/{name}") == connections("pcap/with_conn/wikipedia/conn.zeek3.log")

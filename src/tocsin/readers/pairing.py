@@ -8,6 +8,7 @@ import polars as pl
 from tocsin.core.schema import CONNECTIONS
 from tocsin.core.words import counted
 from tocsin.readers.context import FLAGS, FileContext
+from tocsin.readers.roles import name_key
 from tocsin.readers.values.transport import ACK, ICMP_REPLIES, SYN, has, zeek_state
 
 # A connection waits for its other flows for at least this many rows. Three times as many are held at most.
@@ -17,16 +18,22 @@ FIRST_USER_PORT = 1024
 FTP_DATA_PORT = 20  # the one low port that opens connections
 
 _NEVER = np.iinfo(np.int64).max
+_LONGEST_SECONDS = 1e9
+_SPAN_MS = 1 << 43  # 278 years: more than any two times differ by, and a million keys' worth fits 63 bits
 _COUNTS = ("packets", "ip_bytes")
 
 
 def pair_flows(chunks: Iterable[pl.DataFrame], context: FileContext) -> Iterator[pl.DataFrame]:
     """Take records with FLAGS, in input order. A connection gets the `row` of its first flow."""
+    ignored = set(map(name_key, context.options.ignore))
+    blanks = [
+        pl.lit(None, dtype).alias(role) for role, dtype in CONNECTIONS.items() if name_key(role) in ignored
+    ]
     n_connections = 0
     for flows in _whole_connections(chunks):
         connections = _oriented(_summed(flows), trust_times=context.has_packet_times)
         n_connections += len(connections)
-        yield connections
+        yield connections.with_columns(blanks)
     if n_connections:
         context.report.notes.append(f"paired into {counted(n_connections, 'connection')}")
 
@@ -40,7 +47,9 @@ def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]
         n_held += len(chunk)
         if n_held > 2 * REACH_ROWS:
             flows = _numbered(pl.concat(held))
-            is_due = flows["connection"] < flows["row"][-REACH_ROWS]
+            # The newest flows stay in any case: the SYN that would set them apart may be yet to come.
+            rows, n_newest = flows["row"], REACH_ROWS // 4
+            is_due = (flows["connection"] < rows[-REACH_ROWS - n_newest]) & (rows < rows[-n_newest])
             held = [flows.filter(~is_due).select(chunk.columns)]
             n_held = len(held[0])
             yield flows.filter(is_due)
@@ -49,39 +58,51 @@ def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]
 
 
 def _numbered(flows: pl.DataFrame) -> pl.DataFrame:
-    """Add `connection`, which is the first row of each flow's connection."""
-    sender, receiver = (pl.col(end).hash() + pl.col(f"{end}_port").hash(1) for end in ("src", "dst"))
+    """Add `connection`, which is the first row of each flow's connection, and `side`, its direction."""
+    sender, receiver = ((pl.col(end).hash() + pl.col(f"{end}_port").hash(1)).hash() for end in ("src", "dst"))
     start = pl.col("ts").dt.epoch("ms")
-    flows = flows.with_columns(side=sender < receiver)
-    ordered = (
-        flows.select(
-            "row",
-            "side",
-            key=sender.hash() + receiver.hash() + pl.col("proto").hash(),
-            start=start,
-            end=start + (pl.col("duration").fill_null(0).clip(0, 1e9) * 1e3).cast(pl.Int64),
-            pause=pl.when(pl.col("proto") == "tcp").then(TCP_PAUSE_MS).otherwise(OTHER_PAUSE_MS),
-            opens=((pl.col("proto") == "tcp") & has(pl.col(FLAGS), SYN)).fill_null(False),
-        )
-        .with_row_index()
-        .sort("key", pl.col("start") * 2 - pl.col("opens"), maintain_order=True)
+    unordered = flows.select(
+        "row",
+        side=sender < receiver,
+        key=sender + receiver + pl.col("proto").hash(),
+        from_higher_port=(pl.col("src_port") > pl.col("dst_port")).fill_null(False),
+        start=start,
+        end=start + (pl.col("duration").fill_null(0).clip(0, _LONGEST_SECONDS) * 1e3).cast(pl.Int64),
+        pause=pl.when(pl.col("proto") == "tcp").then(TCP_PAUSE_MS).otherwise(OTHER_PAUSE_MS),
+        opens=((pl.col("proto") == "tcp") & has(pl.col(FLAGS), SYN)).fill_null(False),
     )
-    latest_end = pl.col("end").cum_max().over("key").shift()
-    is_after_pause = pl.col("key").ne_missing(pl.col("key").shift()) | (
-        pl.col("start") > latest_end + pl.col("pause")
-    )
-    # Each side sends one SYN, so a side's second shows that the ports were used again.
-    n_openings = pl.max_horizontal(
-        1, *((pl.col("opens") & (pl.col("side") == side)).cum_sum().over("run") for side in (False, True))
-    )
-    ordered = (
-        ordered.with_columns(run=is_after_pause.cum_sum())
-        .with_columns(n_openings=n_openings)
-        .with_columns(number=pl.struct("run", "n_openings").rle_id())
-    )
+    # Of flows that start together, those with a SYN lead, and among them the likely client's.
+    by_time = pl.col("start") * 4 - pl.col("opens") * 2 - pl.col("from_higher_port")
+    order = unordered.select(pl.arg_sort_by("key", by_time, maintain_order=True)).to_series()
+    ordered = unordered[order]
+    firsts = np.flatnonzero(_begins_connection(ordered))
     connection = np.empty(len(flows), np.int64)
-    connection[ordered["index"].to_numpy()] = ordered.select(pl.col("row").min().over("number")).to_series()
-    return flows.with_columns(connection=connection)
+    connection[order.to_numpy()] = np.repeat(
+        np.minimum.reduceat(ordered["row"].to_numpy(), firsts), np.diff(firsts, append=len(flows))
+    )
+    return flows.with_columns(unordered["side"], connection=connection)
+
+
+def _begins_connection(ordered: pl.DataFrame) -> pl.Series:
+    """For flows in order of key and time. Running totals stand in for windows, which are slow when tiny."""
+    # Lifting each key's times above the last key's lets one running maximum serve them all.
+    lift = pl.col("key").rle_id().cast(pl.Int64) * _SPAN_MS
+    latest_end = (lift + pl.col("end")).cum_max().shift()
+    after_pause = pl.col("after_pause")
+
+    def n_openings(side: bool) -> pl.Expr:
+        opens = (pl.col("opens") & (pl.col("side") == side)).cast(pl.Int64)
+        return opens.cum_sum() - pl.when(after_pause).then(opens.cum_sum() - opens).forward_fill()
+
+    # Each side sends one SYN, so a side's second shows that the ports were used again.
+    is_reused = pl.max_horizontal(1, n_openings(False), n_openings(True)).diff() > 0
+    return (
+        ordered.with_columns(
+            after_pause=(lift + pl.col("start") > latest_end + pl.col("pause")).fill_null(True)
+        )
+        .select(after_pause | is_reused)
+        .to_series()
+    )
 
 
 def _summed(flows: pl.DataFrame) -> pl.DataFrame:
@@ -125,7 +146,7 @@ def _oriented(pairs: pl.DataFrame, *, trust_times: bool) -> pl.DataFrame:
         .with_columns(
             *(column for name in ("", "_port", "_flags", "_packets", "_ip_bytes") for column in by_end(name)),
             ts=start.cast(CONNECTIONS["ts"]),
-            duration=(pl.col("end") - start) / 1e6,
+            duration=((pl.col("end") - start) / 1e6).round(6),
         )
         .with_columns(state=zeek_state(pl.col("src_flags"), pl.col("dst_flags")))
         .select(*CONNECTIONS, "file", "row")

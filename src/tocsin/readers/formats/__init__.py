@@ -54,6 +54,28 @@ FOREIGN = {
         "Zeek rows without a header",
         "Keep the #fields line, as zeek-cut -c does.",
     ),
+    rb"\x0c\xa5[\x01-\x03]\x00|\xa5\x0c\x00[\x01-\x03]": (
+        "a binary nfcapd file",
+        "Export it with TZ=UTC nfdump -r FILE -o json.",
+    ),
+    rb"Date (?:first seen|flow start) |Event time +Event ": ("nfdump's listing", nfdump.JSON.advice),
+    rb".{8}\xe5.\x2d\xcb": ("a binary Argus file", argus.LAYOUT.advice),
+    rb"\x00\x05\x00[\x01-\x1e]|\x00\x09\x00.{17}\x00[\x00\x01]|\x00\n.{14}\x00[\x02\x03]": (
+        "raw NetFlow or IPFIX",
+        "Collect it with nfcapd, and export that with TZ=UTC nfdump -r FILE -o json.",
+    ),
+    rb"\xde\xad\xbe\xef": (
+        "a binary SiLK file",
+        "Export it with rwcut --delimited=, and give --column src=sIP --column dst=dIP.",
+    ),
+    rb"ElfFile\x00": ("a Windows event log (evtx)", "Give flows, conn logs or a packet capture."),
+    rb"snoop\x00{3}|GMBU|XCP\x00": ("a capture in another tool's format", "Convert it with editcap -F pcap."),
+    rb"[\d/]+-[\d:.]+ +\[\*\*\] ": (
+        "a list of Suricata's or Snort's alerts",
+        "Give eve.json with flow events: Tocsin learns from all traffic.",
+    ),
+    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": ("packed with 7-Zip, RAR or LZ4", "Unpack it first."),
+    rb"SQLite format 3\x00": ("an SQLite database", "Export the table as CSV."),
 }
 
 

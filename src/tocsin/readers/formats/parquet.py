@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from tocsin.readers.context import LINE, FileContext
+from tocsin.readers.formats.flows import aws_vpc
 from tocsin.readers.problems import DamagedFile
 from tocsin.readers.unpacking import ByteStream
 
@@ -25,7 +26,10 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
 
 def read_table(table: pl.LazyFrame, context: FileContext) -> Iterator[pl.DataFrame]:
     names = table.collect_schema().names()
-    by_role = table.select(pl.nth(at).alias(role) for role, at in context.find_roles(names).items())
+    is_from_aws = aws_vpc.LAYOUT.fits(names)  # which delivers its flow logs as text or as Parquet
+    roles = aws_vpc.LAYOUT.positions(names, context) if is_from_aws else context.find_roles(names)
+    by_role = table.select(pl.nth(at).alias(role) for role, at in roles.items())
     for start in range(0, table.select(pl.len()).collect().item(), SLICE_ROWS):
         rows = by_role.slice(start, SLICE_ROWS).collect()
-        yield rows.with_columns((pl.int_range(pl.len()) + start + 1).alias(LINE))
+        rows = rows.with_columns((pl.int_range(pl.len()) + start + 1).alias(LINE))
+        yield aws_vpc.as_flows(rows, context) if is_from_aws else rows

@@ -31,9 +31,11 @@ def parse_durations(column: pl.Series) -> pl.Series:
         seconds = column.cast(pl.Float64)
     else:
         text = as_strings(column)
-        seconds = parse_decimals(text)
+        seconds = text.cast(pl.Float64, strict=False)
         if seconds.null_count() > text.null_count():
-            seconds = seconds.fill_null(_clock_durations(text))
+            spelt = text.filter(seconds.is_null()).drop_nulls().unique()
+            values = parse_decimals(spelt).fill_null(_clock_durations(spelt))
+            seconds = seconds.fill_null(text.replace_strict(spelt, values, default=None))
     is_finite = seconds.is_finite()
     return _not_negative(seconds if is_finite.all() else seconds.set(~is_finite, None))
 
@@ -79,11 +81,9 @@ def _spelt_count(text: pl.Expr) -> pl.Expr:
 
 
 def _clock_durations(text: pl.Series) -> pl.Series:
-    distinct = text.unique().drop_nulls()
-    parts = distinct.str.extract_groups(_CLOCK_DURATION).struct.unnest().cast(pl.Float64, strict=False)
+    parts = text.str.extract_groups(_CLOCK_DURATION).struct.unnest().cast(pl.Float64, strict=False)
     days, hours, minutes, seconds = parts.get_columns()
-    total = ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds
-    return text.replace_strict(distinct, total, default=None, return_dtype=pl.Float64)
+    return ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _not_negative(numbers: pl.Series) -> pl.Series:

@@ -37,4 +37,4 @@ def parse_identifiers(column: pl.Series) -> pl.Series:
     """As `parse_words`, for a column whose values are nearly all distinct."""
     text = as_strings(column)
     is_short = text.str.len_bytes() <= _LONGEST_UNSET
-    return map_distinct(text, plain_word, among=text.filter(is_short).unique()) if is_short.any() else text
+    return text.set(~is_set(text), None) if is_short.any() else text

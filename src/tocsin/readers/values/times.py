@@ -51,6 +51,12 @@ class TimeParser:
         if column.dtype.is_numeric():
             return self._from_numbers(column, could_be_days)
         text = as_strings(column)
+        if (
+            text.head(1).cast(pl.Float64, strict=False).count()
+        ):  # then all may be numbers, which is quick to try
+            numbers = text.cast(pl.Float64, strict=False)
+            if numbers.null_count() == text.null_count():
+                return self._from_numbers(numbers, could_be_days)
         times = parse_dates(text, self.day_order)
         if times.null_count() > text.null_count():
             numbers = parse_decimals(text.set(times.is_not_null(), None))

@@ -52,7 +52,6 @@ def recognises(head: bytes) -> bool:
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
-    context.is_one_way, context.has_packet_times = True, False
     default = None
     if row := _DEFAULT_ROW.match(plain_head(stream)[:1024] + b"\n"):
         default = Header(0, BLANKS, ["exported"] * bool(row[1]) + DEFAULT_FIELDS.split())
@@ -61,7 +60,10 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
 
 
 def as_flows(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
-    table = skipping(with_protocol_names(raw), pl.col("status").replace_strict(GAPS, default=None))
+    context.is_one_way, context.has_packet_times = True, False
+    table = skipping(
+        with_protocol_names(LAYOUT.complete(raw)), pl.col("status").replace_strict(GAPS, default=None)
+    )
     # Behind a gateway or a second address, srcaddr and dstaddr name the interface and not the host.
     hosts = {
         end: table[f"packet_{end}"].zip_with(is_set(table[f"packet_{end}"]), table[end])

@@ -45,7 +45,7 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     context.is_day_first = True
     for raw in LAYOUT.read(stream, context):
         yield with_numbers(raw, context, "duration").with_columns(
-            pl.col("duration") / 1e6,
+            (pl.col("duration") / 1e6).round(6),
             pl.col("label").replace(dict.fromkeys(UNLABELLED)),
             pl.col("proto").replace("0", None),  # anything but TCP and UDP
         )

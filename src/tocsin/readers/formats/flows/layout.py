@@ -27,6 +27,10 @@ class Layout:
     def recognises(self, head: bytes) -> bool:
         return self.find_header(head) is not None
 
+    def fits(self, names: Sequence[str]) -> bool:
+        keys = set(map(name_key, names))
+        return any(keys.issuperset(map(name_key, mark.split())) for mark in self.marks)
+
     def find_header(self, head: bytes) -> Header | None:
         marks = [set(map(name_key, mark.split())) for mark in self.marks]
         lines = as_text(head[:_HEADER_BYTES]).split("\n")[: MAX_TITLE_LINES + 1]
@@ -35,7 +39,7 @@ class Layout:
             if any(all(key in letters for key in mark) for mark in marks):
                 for separator in SEPARATORS:
                     names = header_names(line, separator)
-                    if any(mark <= set(map(name_key, names)) for mark in marks):
+                    if self.fits(names):
                         return Header(number, separator, names)
         return None
 

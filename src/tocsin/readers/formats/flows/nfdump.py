@@ -10,7 +10,7 @@ from tocsin.readers.context import END, FLAGS, FileContext
 from tocsin.readers.formats.flows.fields import parse_json, with_numbers, with_protocol_names
 from tocsin.readers.formats.flows.layout import Layout
 from tocsin.readers.formats.json_lines import Key
-from tocsin.readers.formats.lines import Block, read_blocks
+from tocsin.readers.formats.lines import read_blocks
 from tocsin.readers.formats.typed import TypedParsing
 from tocsin.readers.problems import IrrelevantFile
 from tocsin.readers.unpacking import ByteStream
@@ -57,21 +57,22 @@ JSON = Layout(
     marks=(),
     advice="Export them with nfdump -o json.",
 )
-NO_FLOWS = "No matching flows"
 
-_RECORD_START = re.compile(rb"\n(?=[ \[]*\{)")
-_SUMMARY = re.compile(rb"Summary\W*\n\W*flows\b.*\n.*\n")
+_BETWEEN_RECORDS = re.compile(rb"\}[\s,\[\]]*(?=\{)")
+_SUMMARY = re.compile(rb"Summary(?:: total.*|\W*\n\W*flows\b.*\n.*)\n")
 _MAX_RECORD_BYTES = 1 << 20
 
 
 def recognises_json(head: bytes) -> bool:
-    record = rb'\s*\[?\s*\{[^{}]*"(?:t_)?first"\s*:[^{}]*"src[46]_addr"[^{}]*\}[ ,\]]*(?:\n|$)'
-    return re.match(record, head[:8192]) is not None
+    first = re.match(rb"\s*\[?\s*\{[^{}]*", head[:8192])
+    return first is not None and all(
+        re.search(key, first[0]) for key in (rb'"(t_)?first"', rb'"src[46]_addr"')
+    )
 
 
 def read_csv(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     context.is_one_way = True
-    if stream.head.partition(b"\n")[2].startswith(NO_FLOWS.encode()):
+    if re.fullmatch(rb".*\nNo matching flows\s*(?:Summary.*\n.*\n.*\s*)?", stream.head):
         raise IrrelevantFile("nfdump's output without flows")
     for table in CSV.read(stream, context, footer=_SUMMARY):
         yield _as_flows(table, context)
@@ -95,21 +96,25 @@ def read_json(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame
 def _a_record_a_line(stream: ByteStream) -> Iterator[tuple[bytes, pl.Series]]:
     """nfdump spreads each record over many lines of one array, which may be too large to parse whole."""
 
-    def joined(records: list[bytes], first_line: int) -> Iterator[tuple[bytes, pl.Series]]:
-        lines = first_line + np.cumsum([0, *(record.count(b"\n") + 1 for record in records[:-1])])
-        bare = [record.replace(b"\n", b"").strip(b"[], \t") for record in records]
-        if filled := [at for at, record in enumerate(bare) if record]:
-            yield b"\n".join(filter(None, bare)) + b"\n", pl.Series(lines[filled])
+    line, rest = 1, b""
+    for block in read_blocks(stream):
+        data = rest + block.data
+        ends = [found.end() for found in _BETWEEN_RECORDS.finditer(data)]
+        if len(data) - max(ends, default=0) > _MAX_RECORD_BYTES:
+            ends.append(len(data))
+        yield from _flattened(data, ends, line)
+        rest = data[max(ends, default=0) :]
+        line = block.first_line + block.n_lines - rest.count(b"\n")
+    yield from _flattened(rest, [len(rest)], line)
 
-    rest = Block(b"", 1, 0)
-    for fresh in read_blocks(stream):
-        block = rest + fresh
-        *records, last = _RECORD_START.split(block.data)
-        if len(last) > _MAX_RECORD_BYTES:
-            records, last = [*records, last], b""
-        rest = block.split_at(len(block.data) - len(last))[1]
-        yield from joined(records, block.first_line)
-    yield from joined([rest.data], rest.first_line)
+
+def _flattened(data: bytes, ends: list[int], first_line: int) -> Iterator[tuple[bytes, pl.Series]]:
+    starts = [max(0, data.find(b"{")), *ends][: len(ends)]
+    flat = data.replace(b"\n", b" ")
+    records = [flat[start:end].rstrip(b"[], \t") for start, end in zip(starts, ends, strict=True)]
+    if any(records):
+        line_ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        yield b"\n".join(records) + b"\n", pl.Series(first_line + np.searchsorted(line_ends, starts))
 
 
 def _as_flows(table: pl.DataFrame, context: FileContext) -> pl.DataFrame:

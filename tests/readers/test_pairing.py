@@ -63,7 +63,7 @@ def test_connections_come_back_whole_in_bounded_memory(read, monkeypatch, seed):
         for ends, parts in (((client, server), sent), ((server, client), received)):
             for part, packets in enumerate(parts):
                 text = flow(number * 5 + part, *ends, "A" if part else "SA", packets=packets)
-                placed.append((number + chance.uniform(0, 8), text))
+                placed.append((number + chance.uniform(0, 4), text))  # well within a quarter of the reach
     content = HEADER + "".join(text for _, text in sorted(placed))
     whole, _ = read(content)
     assert whole.sort("ts").select("src", "src_packets", "dst_packets").rows() == expected

@@ -78,8 +78,8 @@ FORMS = {
         "[\n",
         '{\n\t"type" : "FLOW",\n\t"sampled" : 0,\n\t"first" : "<%FT%T%.3f>",\n\t"last" : "<%FT%T%.3f>",\n'
         '\t"received" : "<%FT%T%.3f>",\n\t"in_packets" : <packets>,\n\t"in_bytes" : <bytes>,\n'
-        '\t"proto" : 6,\n\t"tcp_flags" : "...AP.SF",\n\t"src_port" : <from_port>,\n\t"dst_port" : <to_port>,\n'
-        '\t"src_tos" : 0,\n\t"src4_addr" : "<from>",\n\t"dst4_addr" : "<to>"\n},',
+        '\t"proto" : 6,\n\t"tcp_flags" : "...AP.SF",\n\t"src_port" : <from_port>,\n'
+        '\t"dst_port" : <to_port>,\n\t"src_tos" : 0,\n\t"src4_addr" : "<from>",\n\t"dst4_addr" : "<to>"\n},',
     ),
     "argus": (
         "StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,"
@@ -89,8 +89,8 @@ FORMS = {
     ),
     "aws-vpc": (
         "",
-        "2 123456789010 eni-0a1b2c3d4e5f60718 <from> <to> <from_port> <to_port> 6 <packets> <bytes> <%s> <%s> "
-        "ACCEPT OK",
+        "2 123456789010 eni-0a1b2c3d4e5f60718 <from> <to> <from_port> <to_port> 6 <packets> <bytes> "
+        "<%s> <%s> ACCEPT OK",
     ),
     "cicflowmeter": (
         FLOWMETER_HEADER,

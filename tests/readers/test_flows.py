@@ -215,7 +215,7 @@ def test_suricata_among_other_events(read, prefix):
     [
         *[("S_", "S0"), ("SR_", "RSTOS0"), ("FS_", "SH"), ("S_RA", "REJ"), ("SPA_SPA", "S1")],
         *[("FSPA_SPA", "S2"), ("SPA_FSPA", "S3"), ("SRPA_SPA", "RSTO"), ("SPA_SRPA", "RSTR")],
-        *[("FSRPA_FSPA", "SF"), ("PA_PA", None), ("SPA_PA", None)],
+        *[("FSRPA_FSPA", "SF"), ("FA_FA", "SF"), ("PA_PA", None), ("SPA_PA", None)],
     ],
 )
 def test_states_from_flags(read, sides, state):

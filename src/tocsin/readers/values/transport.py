@@ -44,7 +44,7 @@ def with_icmp_ports(table: pl.DataFrame, icmp_type: pl.Expr, code: pl.Expr) -> p
 def zeek_state(sent: pl.Expr, received: pl.Expr) -> pl.Expr:
     """From `proto`, `dst_packets` and all the TCP flags that the originator sent and received.
 
-    Null for TCP without the opening SYN: it may be a later part of a sound connection, and so not OTH.
+    Null for TCP that is seen neither to open nor to close: it may be a part of a sound connection.
     """
     proto, is_silent = pl.col("proto"), pl.col("dst_packets") == 0
     is_accepted = has(received, SYN)
@@ -52,13 +52,13 @@ def zeek_state(sent: pl.Expr, received: pl.Expr) -> pl.Expr:
         (proto == "icmp", "OTH"),
         ((proto == "udp") & is_silent, "S0"),
         ((proto == "udp") & ~is_silent, "SF"),
+        ((proto == "tcp") & has(sent, FIN) & has(received, FIN), "SF"),
         (~((proto == "tcp") & has(sent, SYN)).fill_null(False), None),
         (is_silent & has(sent, RST), "RSTOS0"),
         (is_silent & has(sent, FIN), "SH"),
         (is_silent, "S0"),
         (~is_accepted & has(received, RST), "REJ"),
         (~is_accepted.fill_null(False), None),
-        (has(sent, FIN) & has(received, FIN), "SF"),
         (has(received, RST), "RSTR"),
         (has(sent, RST), "RSTO"),
         (has(sent, FIN), "S2"),

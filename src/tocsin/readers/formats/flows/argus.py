@@ -45,7 +45,7 @@ LAYOUT = Layout(
         "label": "Label",
     },
     marks=("SrcAddr DstAddr Sport Dport StartTime", "SrcAddr DstAddr TotPkts"),
-    advice=f"Export them with {EXPORT}.",
+    advice=f"Export the flows with {EXPORT}.",
 )
 OVER_UDP = ("rtp", "rtcp", "udt")
 SMALLEST_FRAME_BYTES = 42

@@ -137,3 +137,21 @@ def test_a_capture_is_scanned(tmp_path, model):
     probes = [packet for port in range(1, 600) for packet in wire.talk("S ra", port)]
     (tmp_path / "scan.pcap").write_bytes(pcap(timed(probes)))
     assert wire.CLIENT in tocsin.scan(tmp_path / "scan.pcap", model).incidents[0].sources
+
+
+def test_rotated_or_joined_parts_give_the_records_of_the_whole(read, tmp_path):
+    expected, _ = read(pcap(PACKETS))
+    parts = [pcap(PACKETS[start : start + 7]) for start in range(0, len(PACKETS), 7)]
+    (folder := tmp_path / "rotated").mkdir()
+    for number, part in enumerate(parts):
+        (folder / f"part{number}").write_bytes(gzip.compress(part) if number % 2 else part)
+    rotated, reports = read_all(folder)
+    assert sum(report.packets.n_packets for report in reports) == len(PACKETS)
+    for records in (rotated, read(b"".join(parts))[0]):
+        assert records.drop("file", "row").sort("uid").equals(expected.drop("file", "row").sort("uid"))
+
+
+def test_two_captures_of_one_period_stay_apart(read, tmp_path):
+    expected, _ = read(pcap(PACKETS))
+    (tmp_path / "other").write_bytes(pcap(PACKETS))
+    assert len(tocsin.read([tmp_path / "traffic", tmp_path / "other"])) == 2 * len(expected)

@@ -97,7 +97,7 @@ def test_nfdump_csv(read, content, state):
     assert records.select(ENDS).rows() == [WEB, PING, UNREACHABLE]
     assert records.select(SIZES).rows() == [(7, 5, 464, 2260), (1, 1, 84, 84), (1, 0, 56, 0)]
     assert records.select("ts", "duration", "state", "src_bytes").row(0) == (START_TIME, 1.5, state, None)
-    assert report.describe().endswith("read 5 rows (nfdump), skipped 0; paired into 3 connections")
+    assert report.describe().endswith("read 5 rows (nfdump), skipped 0")
 
 
 def test_nfdump_exports_joined_with_cat(read):

@@ -3,6 +3,7 @@ import random
 import pytest
 from readers.samples import START
 
+import tocsin
 from tocsin.readers import pairing
 from tocsin.readers.formats import lines
 
@@ -74,3 +75,10 @@ def test_connections_come_back_whole_in_bounded_memory(read, monkeypatch, seed):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 1500)
     assert read(content)[0].rows() == whole.rows()
     assert max(held) <= 300
+
+
+@pytest.mark.parametrize(("later", "packets"), [(30, [(1, 1)]), (0, [(1, 0), (1, 0)])])
+def test_a_rotated_export_is_paired_across_files_but_another_exporter_is_not(tmp_path, later, packets):
+    (tmp_path / "1").write_text(HEADER + flow(0, "client:40000", "server:53", proto=17))
+    (tmp_path / "2").write_text(HEADER + flow(later, "server:53", "client:40000", proto=17))
+    assert tocsin.read(tmp_path).select("src_packets", "dst_packets").rows() == packets

@@ -40,7 +40,7 @@ class Timeline:
         self.options = options
         self._spool = Spool()
         for records in read_chunks(sources, options, self.reports):
-            report = self.reports[-1]
+            report = self.reports[records["file"][0]]
             self.kind = kind_named(report.kind)
             try:
                 encoded = self.kind.encode(records)

@@ -9,8 +9,7 @@ import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, CONTENT, ORIGIN, REQUIRED
 from tocsin.core.strings import as_strings
-from tocsin.readers.context import END, FAULT, FLAGS, LINE, FileContext
-from tocsin.readers.pairing import pair_flows
+from tocsin.readers.context import END, FAULT, FLAGS, HAS_PACKET_TIMES, LINE, FileContext
 from tocsin.readers.reports import Tally, add_tally
 from tocsin.readers.roles import name_key
 from tocsin.readers.values.codes import parse_flags, parse_protocols, parse_states
@@ -39,11 +38,6 @@ _NULLS = {role: pl.Series(role, [None], dtype) for role, dtype in CONNECTIONS.it
 
 def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int) -> Iterator[pl.DataFrame]:
     """Turn one file's raw tables into chunks of records, and fill in its report."""
-    records = _clean_rows(tables, context, file)
-    return pair_flows(records, context) if context.is_one_way else records
-
-
-def _clean_rows(tables: Iterable[pl.DataFrame], context: FileContext, file: int) -> Iterator[pl.DataFrame]:
     times = TimeParser(context.options, day_first=context.is_day_first)
     n_rows = 0
     for table in _once_dates_are_settled(map(_join_date_and_time, tables), times):
@@ -54,7 +48,11 @@ def _clean_rows(tables: Iterable[pl.DataFrame], context: FileContext, file: int)
                 for role, null in _NULLS.items()
             ]
             columns += [fields[role].alias(role) for role in CONTENT if role in fields]
-            columns += [raw[FLAGS]] if context.is_one_way else []
+            if context.is_one_way:
+                columns += [
+                    raw[FLAGS],
+                    pl.Series(HAS_PACKET_TIMES, np.full(raw.height, context.has_packet_times)),
+                ]
             columns.append(pl.Series("file", np.full(raw.height, file, np.uint32), ORIGIN["file"]))
             columns.append(pl.Series("row", np.arange(n_rows, n_rows + raw.height), ORIGIN["row"]))
             n_rows += raw.height

@@ -5,9 +5,10 @@ with LINE, and with FAULT where some rows could not be split into fields.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import Any
 
 from tocsin.core.schema import CONNECTION_KIND, REQUIRED, SEQUENCE_KIND, SEQUENCES, TABLE_KIND
 from tocsin.readers.options import ReadOptions
@@ -28,6 +29,7 @@ LINE = "line"  # where the row starts, from 1
 FAULT = "fault"  # null, or why the row is skipped, to read on from a count: "3 with too few fields"
 END = "end"  # the time at which a row ends, where the format gives that and no duration
 FLAGS = "tcp_flags"  # of a one-way flow: all that were sent, as bits
+HAS_PACKET_TIMES = "has_packet_times"  # beside FLAGS, until the flows are paired
 OF_OTHER_LOGS = "of other Zeek logs"
 
 CONN_ONLY_KEYS = {"connstate", "history", "origpkts", "origipbytes", "origbytes"}
@@ -45,6 +47,8 @@ class FileContext:
     is_one_way: bool = False  # the rows are flows, with FLAGS, that are yet to be paired
     has_packet_times: bool = True  # and not those of an exporter's windows
     is_day_first: bool = False  # unless a date shows otherwise
+    next_head: Callable[[], bytes] = bytes  # the start of the following file, unpacked
+    carried: dict[str, Any] = field(default_factory=dict)  # by format: what a file left for the following one
     separator: str | None = None
     time_name: str = ""  # a table's own name for the column that may hold times
 

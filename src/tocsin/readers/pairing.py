@@ -1,13 +1,16 @@
 """One-way flows to connections: both directions, and every part that an exporter's time-outs cut."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 
 from tocsin.core.schema import CONNECTIONS
 from tocsin.core.words import counted
-from tocsin.readers.context import FLAGS, FileContext
+from tocsin.readers.context import FLAGS, HAS_PACKET_TIMES
+from tocsin.readers.options import ReadOptions
+from tocsin.readers.reports import log
 from tocsin.readers.roles import name_key
 from tocsin.readers.values.transport import ACK, ICMP_REPLIES, SYN, has, zeek_state
 
@@ -23,34 +26,57 @@ _SPAN_MS = 1 << 43  # 278 years: more than any two times differ by, and a millio
 _COUNTS = ("packets", "ip_bytes")
 
 
-def pair_flows(chunks: Iterable[pl.DataFrame], context: FileContext) -> Iterator[pl.DataFrame]:
-    """Take records with FLAGS, in input order. A connection gets the `row` of its first flow."""
-    ignored = set(map(name_key, context.options.ignore))
+def pair_flows(chunks: Iterable[pl.DataFrame], options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Pair the chunks that have FLAGS, and pass on the rest. A connection gets its first flow's origin."""
+    ignored = set(map(name_key, options.ignore))
     blanks = [
         pl.lit(None, dtype).alias(role) for role, dtype in CONNECTIONS.items() if name_key(role) in ignored
     ]
-    n_connections = 0
-    for flows in _whole_connections(chunks):
-        connections = _oriented(_summed(flows), trust_times=context.has_packet_times)
-        n_connections += len(connections)
-        yield connections.with_columns(blanks)
-    if n_connections:
-        context.report.notes.append(f"paired into {counted(n_connections, 'connection')}")
+    n_flows = n_connections = 0
+    for export, its_chunks in groupby(chunks, _Exports()):
+        if export is None:
+            yield from its_chunks
+            continue
+        for flows in _whole_connections(its_chunks):
+            connections = _oriented(_summed(flows)).with_columns(blanks)
+            n_flows, n_connections = n_flows + len(flows), n_connections + len(connections)
+            yield from connections.partition_by("file")
+    if n_flows:
+        log.info(f"Paired {counted(n_flows, 'flow')} into {counted(n_connections, 'connection')}.")
+
+
+class _Exports:
+    """Numbers the exports. A file that goes on in time where the last one stopped is the same, rotated."""
+
+    def __init__(self) -> None:
+        self._number = 0
+        self._last: pl.DataFrame | None = None
+
+    def __call__(self, chunk: pl.DataFrame) -> int | None:
+        last, self._last = self._last, chunk if FLAGS in chunk else None
+        if self._last is None:
+            return None
+        if last is not None and last["file"][0] != chunk["file"][0]:
+            end = pl.col("ts").dt.epoch("s") + pl.col("duration").fill_null(0)
+            # Two exporters of one period are kept apart, or each packet that both saw would count twice.
+            self._number += chunk.select(end.median()).item() <= last.select(end.quantile(0.9)).item()
+        return self._number
 
 
 def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Give batches of flows, with `connection`, that hold all the flows of their connections."""
     held: list[pl.DataFrame] = []
-    n_held = 0
+    n_held = n_seen = 0
     for chunk in chunks:
-        held.append(chunk)
+        held.append(chunk.with_columns(serial=np.arange(n_seen, n_seen + len(chunk))))
+        n_seen += len(chunk)
         n_held += len(chunk)
         if n_held > 2 * REACH_ROWS:
             flows = _numbered(pl.concat(held))
             # The newest flows stay in any case: the SYN that would set them apart may be yet to come.
-            rows, n_newest = flows["row"], REACH_ROWS // 4
+            rows, n_newest = flows["serial"], REACH_ROWS // 4
             is_due = (flows["connection"] < rows[-REACH_ROWS - n_newest]) & (rows < rows[-n_newest])
-            held = [flows.filter(~is_due).select(chunk.columns)]
+            held = [flows.filter(~is_due).select(held[0].columns)]
             n_held = len(held[0])
             yield flows.filter(is_due)
     if n_held:
@@ -58,11 +84,11 @@ def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]
 
 
 def _numbered(flows: pl.DataFrame) -> pl.DataFrame:
-    """Add `connection`, which is the first row of each flow's connection, and `side`, its direction."""
+    """Add `connection`, the `serial` that begins each flow's connection, and `side`, its direction."""
     sender, receiver = ((pl.col(end).hash() + pl.col(f"{end}_port").hash(1)).hash() for end in ("src", "dst"))
     start = pl.col("ts").dt.epoch("ms")
     unordered = flows.select(
-        "row",
+        "serial",
         side=sender < receiver,
         key=sender + receiver + pl.col("proto").hash(),
         from_higher_port=(pl.col("src_port") > pl.col("dst_port")).fill_null(False),
@@ -78,7 +104,7 @@ def _numbered(flows: pl.DataFrame) -> pl.DataFrame:
     firsts = np.flatnonzero(_begins_connection(ordered))
     connection = np.empty(len(flows), np.int64)
     connection[order.to_numpy()] = np.repeat(
-        np.minimum.reduceat(ordered["row"].to_numpy(), firsts), np.diff(firsts, append=len(flows))
+        np.minimum.reduceat(ordered["serial"].to_numpy(), firsts), np.diff(firsts, append=len(flows))
     )
     return flows.with_columns(unordered["side"], connection=connection)
 
@@ -117,7 +143,11 @@ def _summed(flows: pl.DataFrame) -> pl.DataFrame:
             replies = pl.col(f"dst_{count}").fill_null(pl.col(f"src_{count}") * 0)
             parts[f"{end}_{count}"] = pl.when(sends).then(f"src_{count}").otherwise(replies)
     counts = [f"{end}_{count}" for end in ("src", "dst") for count in _COUNTS]
-    kept = [name for name in (*CONNECTIONS, "file", "row") if name not in (*counts, "ts", "duration")]
+    kept = [
+        name
+        for name in (*CONNECTIONS, "file", "row", HAS_PACKET_TIMES)
+        if name not in (*counts, "ts", "duration")
+    ]
     sums = (
         flows.with_columns(forward=is_forward)
         .select("connection", **parts)
@@ -130,19 +160,19 @@ def _summed(flows: pl.DataFrame) -> pl.DataFrame:
             pl.col(counts).null_count().name.suffix("_unknown"),
         )
     )
-    is_first = pl.col("row") == pl.col("connection")
+    is_first = pl.col("serial") == pl.col("connection")
     known = (pl.when(pl.col(f"{name}_unknown") == 0).then(name) for name in counts)
     return flows.filter(is_first).select(kept).hstack(sums.with_columns(known))
 
 
-def _oriented(pairs: pl.DataFrame, *, trust_times: bool) -> pl.DataFrame:
+def _oriented(pairs: pl.DataFrame) -> pl.DataFrame:
     def by_end(name: str) -> Iterator[pl.Expr]:
         for end, other in (("src", "dst"), ("dst", "src")):
             yield pl.when("turned").then(other + name).otherwise(end + name).alias(end + name)
 
     start = pl.min_horizontal("src_start", "dst_start")
     return (
-        pairs.with_columns(turned=_began_at_dst(trust_times))
+        pairs.with_columns(turned=_began_at_dst())
         .with_columns(
             *(column for name in ("", "_port", "_flags", "_packets", "_ip_bytes") for column in by_end(name)),
             ts=start.cast(CONNECTIONS["ts"]),
@@ -153,7 +183,7 @@ def _oriented(pairs: pl.DataFrame, *, trust_times: bool) -> pl.DataFrame:
     )
 
 
-def _began_at_dst(trust_times: bool) -> pl.Expr:
+def _began_at_dst() -> pl.Expr:
     """The first clue that tells the two ends apart decides."""
     proto = pl.col("proto")
     src_flags, dst_flags, src_port, dst_port = map(pl.col, ("src_flags", "dst_flags", "src_port", "dst_port"))
@@ -168,7 +198,7 @@ def _began_at_dst(trust_times: bool) -> pl.Expr:
         pl.when(pl.col("dst_start") == _NEVER).then(is_lone_answer.fill_null(False)),
         favours_dst(src_flags & (SYN | ACK) == SYN, dst_flags & (SYN | ACK) == SYN, proto == "tcp"),
         favours_dst(src_port.is_in(list(ICMP_REPLIES)), dst_port.is_in(list(ICMP_REPLIES)), proto == "icmp"),
-        favours_dst(-pl.col("src_start"), -pl.col("dst_start"), saw_beginning & trust_times),
+        favours_dst(-pl.col("src_start"), -pl.col("dst_start"), saw_beginning & pl.col(HAS_PACKET_TIMES)),
         favours_dst(src_port == FTP_DATA_PORT, dst_port == FTP_DATA_PORT, proto == "tcp"),
         favours_dst(src_port, dst_port),
         pl.col("dst_start") < pl.col("src_start"),

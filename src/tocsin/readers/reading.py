@@ -3,10 +3,11 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -21,6 +22,7 @@ from tocsin.readers.formats import format_named, recognise_format
 from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
+from tocsin.readers.pairing import pair_flows
 from tocsin.readers.problems import DamagedFile, ForeignFile, IrrelevantFile, MissingRoles, UnusableFile
 from tocsin.readers.reports import FileReport, describe_passed_over, log
 from tocsin.readers.roles import list_names, name_key
@@ -76,11 +78,7 @@ def _read_inputs(
     run = _Run(options, reports, has_one_input=len(inputs) == 1)
     n_bytes = sum(found.size for found in inputs if isinstance(found, FoundFile))
     with progress.step("Reading", n_bytes or None) as advance:
-        for found in inputs:
-            if isinstance(found, FoundFile):
-                yield from run.read_file(found, advance)
-            else:
-                yield from run.read_frame(found)
+        yield from pair_flows(run.read(inputs, advance), options)
     run.finish()
 
 
@@ -95,15 +93,35 @@ class _Run:
         self._column_names: dict[str, None] = {}
         self._passed_over_quietly: list[FileReport] = []
         self._summed_up: list[FileReport] = []
+        self._following: FoundFile | pl.DataFrame | None = None
+        self._carried: dict[str, Any] = {}
         self._last_refusal = ""
         self._met_other_kind = False
         self._first_read: FileReport | None = None
 
-    def read_frame(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def read(
+        self, inputs: Sequence[FoundFile | pl.DataFrame], advance: progress.Advance
+    ) -> Iterator[pl.DataFrame]:
+        for found, self._following in zip_longest(inputs, inputs[1:]):
+            yield from (
+                self._read_file(found, advance) if isinstance(found, FoundFile) else self._read_frame(found)
+            )
+
+    def _next_head(self) -> bytes:
+        following = self._following
+        if not isinstance(following, FoundFile) or not Path(following.path).is_file():
+            return b""
+        with suppress(OSError), Path(following.path).open("rb") as file:
+            for member in islice(unpack(following.path, file, is_plain_file=True), 1):
+                if isinstance(member.content, ByteStream):
+                    return member.content.head
+        return b""
+
+    def _read_frame(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         context = FileContext(self._options, FileReport("the DataFrame", "table"), named=True)
         return self._account_for(read_table(frame.lazy(), context), context)
 
-    def read_file(self, found: FoundFile, advance: progress.Advance) -> Iterator[pl.DataFrame]:
+    def _read_file(self, found: FoundFile, advance: progress.Advance) -> Iterator[pl.DataFrame]:
         if found.path == STANDARD_INPUT:
             yield from self._read_members(unpack("standard input", sys.stdin.buffer), named=True)
             return
@@ -144,6 +162,9 @@ class _Run:
     def _read_members(self, members: Iterable[Member], *, named: bool) -> Iterator[pl.DataFrame]:
         for member in members:
             context = FileContext(self._options, FileReport(member.path), named and not member.in_archive)
+            context.carried = self._carried
+            if not member.in_archive:
+                context.next_head = self._next_head
             yield from self._account_for(_raw_tables(member, context), context)
 
     def _account_for(self, tables: Iterator[pl.DataFrame], context: FileContext) -> Iterator[pl.DataFrame]:

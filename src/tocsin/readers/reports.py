@@ -35,6 +35,7 @@ class PacketAccount:
     unused: dict[str, int]  # those in no connection, by reason
     n_closed_early: int  # connections, because `max_open` were open at once
     max_open: int
+    n_cut_sessions: int  # in clear text, whose payload was not captured whole
 
     def describe(self) -> str:
         text = counted(self.n_packets, "packet")
@@ -44,6 +45,10 @@ class PacketAccount:
         if self.n_closed_early:
             text += f"; {counted(self.n_closed_early, 'connection')} closed early"
             text += f", at the limit of {self.max_open:,} open at once"
+        if self.n_cut_sessions:
+            text += (
+                f"; no content counts for {counted(self.n_cut_sessions, 'session')} cut by the snap length"
+            )
         return text
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tocsin.core.errors import InputError
 from tocsin.readers.context import LINE, FileContext
 from tocsin.readers.problems import DamagedFile
 from tocsin.readers.unpacking import ByteStream
@@ -26,6 +27,8 @@ def recognises(head: bytes) -> bool:
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    if context.options.columns:
+        raise InputError("a packet capture has no columns to choose with --column")
     n_rows = 0
     for records in _read_records(stream, context):
         context.column_names.update(dict.fromkeys(records.columns))
@@ -36,7 +39,7 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
 def _read_records(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
     from tocsin.readers.capture.reader import CaptureReader
 
-    reader, damage = CaptureReader(), None
+    reader, damage = context.carried.pop("pcap", None) or CaptureReader(), None
     try:
         while block := stream.read(BLOCK_BYTES):
             reader.push(block)
@@ -44,8 +47,11 @@ def _read_records(stream: ByteStream, context: FileContext) -> Iterator[pl.DataF
                 yield reader.take()
     except DamagedFile as problem:
         damage = problem  # the connections before it are still given
-    yield from reader.drain()
-    context.report.packets = reader.account()
+    is_rotated = not damage and reader.goes_on_with(context.next_head())
+    yield from [reader.take()] if is_rotated else reader.drain()
     stream.cut_off |= reader.is_within_packet
+    context.report.packets = reader.end_file()
+    if is_rotated:
+        context.carried["pcap"] = reader
     if damage:
         raise damage

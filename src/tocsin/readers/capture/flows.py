@@ -516,12 +516,7 @@ def _track(
             _join_ring(rings, index, deadline // SECOND)
         flow.deadline, flow.was_used = deadline, not is_new
         port = flow.one.port if flow.is_reversed else flow.other.port
-        if (
-            ports[port] & _SESSION
-            and packet.proto == on.TCP
-            and packet.end > packet.start
-            and not packet.flags & RST
-        ):
+        if ports[port] & _SESSION and packet.proto == on.TCP and packet.length > 0 and not packet.flags & RST:
             event, flow.has_session = events[n_events], True
             event.serial, event.packet, event.port = flow.serial, at, port
             event.from_src = is_one != flow.is_reversed

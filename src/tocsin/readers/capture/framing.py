@@ -28,6 +28,7 @@ BATCH_FRAMES = 4096
 _FILE_HEADER_BYTES = 24
 # By magic number: the ticks in a microsecond, and the length of a packet's header.
 _PCAP_KINDS = {0xA1B2C3D4: (1, 16), 0xA1B23C4D: (1000, 16), 0xA1B2CD34: (1, 24)}
+_MAGICS = tuple(_PCAP_KINDS)
 _BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
 _SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 _RESOLUTION_OPTION, _OFFSET_OPTION = 9, 14
@@ -35,7 +36,7 @@ _LAST_SECOND = 1 << 32
 _INTERFACE_ROW = np.dtype(fields(i8="layer offset", u8="ticks_per_second"))
 
 # A kernel says how many bytes it needs to go on, or one of these.
-_FULL, _DESCRIPTION, _TOO_LONG, _BAD_BLOCK, _NO_INTERFACE = 0, -1, -2, -3, -4
+_FULL, _DESCRIPTION, _TOO_LONG, _BAD_BLOCK, _NO_INTERFACE, _NEW_FILE = 0, -1, -2, -3, -4, -5
 _FAULTS = {
     _TOO_LONG: f"a length past the limit of {MAX_PACKET_BYTES >> 20} MiB for a packet "
     f"or {MAX_BLOCK_BYTES >> 20} MiB for a block",
@@ -68,7 +69,9 @@ class Framer:
             interfaces = self._interfaces[: self._n_interfaces]
             n_frames, at, need = _split_pcapng(data, at, is_big, interfaces, self._frames)
         self.n_frames += n_frames
-        if need < 0 and not n_frames:  # the frames before it are used first
+        if need == _NEW_FILE:
+            self._order = ""
+        elif need < 0 and not n_frames:  # the frames before it are used first
             if need != _DESCRIPTION:
                 raise self._damage(_FAULTS[need])
             at, need = self._describe(data, at)
@@ -84,7 +87,10 @@ class Framer:
                 self._order = order
                 link &= 0xFFFF  # the rest tells of checksums at the frames' ends
                 if link not in LINK_LAYERS:
-                    raise ForeignFile(f"a capture of link type {link}, which is not read")
+                    raise ForeignFile(
+                        f"a capture of link type {link}, which is not read",
+                        "Make a conn log of it with zeek -r, or convert it with editcap.",
+                    )
                 self._pcap = (*_PCAP_KINDS[magic], self._layer(link))
                 return len(header)
         raise ForeignFile("not a pcap or pcapng capture")
@@ -133,7 +139,8 @@ class Framer:
         return NFLOG_BIG if layer == NFLOG_LITTLE and self._order == ">" else layer
 
     def _damage(self, what: str) -> DamagedFile:
-        return DamagedFile(f"damaged after packet {self.n_frames:,}: {what}")
+        advice = f"To keep what came before: editcap -r FILE NEW 1-{self.n_frames}." if self.n_frames else ""
+        return DamagedFile(f"damaged after packet {self.n_frames:,}: {what}", advice)
 
 
 @borrowing_step
@@ -150,6 +157,9 @@ def _split_pcap(
     for index in range(len(frames)):
         if len(data) - at < header_bytes:
             return index, at, header_bytes
+        for is_other_big in (False, True):  # captures joined with cat
+            if _word(data, at, is_other_big) in _MAGICS and _word(data, at + 8, is_other_big) == 0:
+                return index, at, _NEW_FILE
         length = _word(data, at + 8, is_big)
         if length > MAX_PACKET_BYTES:
             return index, at, _TOO_LONG

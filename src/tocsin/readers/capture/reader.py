@@ -1,6 +1,9 @@
 """One capture, pushed in as its bytes arrive."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,6 +14,7 @@ from tocsin.readers.capture.layers import MAX_LAYERS, Decoder
 from tocsin.readers.capture.layout import PACKET, SECOND, SYN, Bytes, Rows
 from tocsin.readers.capture.records import as_records
 from tocsin.readers.capture.sessions import PORTS, Sessions
+from tocsin.readers.problems import UnusableFile
 from tocsin.readers.reports import PacketAccount
 
 
@@ -27,10 +31,14 @@ class CaptureReader:
         self._decoder = Decoder(BATCH_FRAMES)
         self._table = FlowTable(max_flows, PORTS, BATCH_FRAMES + MAX_LAYERS)
         self._sessions = Sessions()
-        self._session_counts: dict[int, tuple[int, ...]] = {}
+        self._session_counts: dict[int, tuple[int, ...] | None] = {}
         self._records: list[pl.DataFrame] = []
         self._rest = bytearray()  # the start of a packet or block
         self._n_needed = 0  # bytes that `_rest` must have before it is worth another look
+        self._last_time = 0
+        self._cut_sessions: set[int] = set()
+        self._n_cut_sessions = 0
+        self._before = self.account()
 
     def feed(self, data: bytes) -> pl.DataFrame:
         """Take the next bytes, and give the connections that have ended by the packets' time."""
@@ -77,9 +85,34 @@ class CaptureReader:
         """At the end of the stream, this means that it was cut off."""
         return bool(self._rest)
 
+    def goes_on_with(self, head: bytes) -> bool:
+        """Whether a file that starts so is this capture's next part, as when tcpdump rotates its output."""
+        with suppress(UnusableFile):
+            framer, data, at, n_needed = Framer(), np.frombuffer(head, np.uint8), 0, 0
+            while not n_needed:
+                frames, at, n_needed = framer.split(data, at)
+                if len(frames):
+                    return bool(-SECOND < frames["time"][0] - self._last_time < LOGIN_TIMEOUT)
+        return False
+
+    def end_file(self) -> PacketAccount:
+        """Give this file's own account, and be ready for the next file's bytes."""
+        total, before = self.account(), self._before
+        self._before, self._framer, self._rest = total, Framer(), bytearray()
+        return replace(
+            total,
+            unused=dict(Counter(total.unused) - Counter(before.unused)),
+            n_closed_early=total.n_closed_early - before.n_closed_early,
+            n_cut_sessions=total.n_cut_sessions - before.n_cut_sessions,
+        )
+
     def account(self) -> PacketAccount:
         return PacketAccount(
-            self._framer.n_frames, self._decoder.oddities(), self._table.n_closed_early, self._max_flows
+            self._framer.n_frames,
+            self._decoder.oddities(),
+            self._table.n_closed_early,
+            self._max_flows,
+            self._n_cut_sessions,
         )
 
     def _parse(self, piece: memoryview) -> None:
@@ -88,6 +121,7 @@ class CaptureReader:
         while not self._n_needed:
             frames, at, self._n_needed = self._framer.split(data, at)
             while len(frames):
+                self._last_time = frames["time"][-1]
                 packets, n_used = self._decoder.decode(data, frames)
                 self._track(packets, data)
                 frames = frames[n_used:]
@@ -107,14 +141,24 @@ class CaptureReader:
             return
         rows = events["packet"][events["packet"] >= 0]
         segments = zip(
-            *(packets[name][rows].tolist() for name in ("start", "end", "seq", "flags", "is_joined")),
+            *(
+                packets[name][rows].tolist()
+                for name in ("start", "end", "length", "seq", "flags", "is_joined")
+            ),
             strict=True,
         )
         for serial, row, port, from_src in events.tolist():
             if row >= 0:
-                start, end, seq, flags, is_joined = next(segments)
+                start, end, length, seq, flags, is_joined = next(segments)
+                if end - start < length:
+                    self._cut_sessions.add(serial)
                 payload = (self._decoder.joined if is_joined else data)[start:end].tobytes()
                 self._sessions.feed(serial, port, bool(from_src), (seq + bool(flags & SYN)) % 2**32, payload)
+            elif serial in self._cut_sessions:
+                self._sessions.close(serial)
+                self._cut_sessions.remove(serial)
+                self._session_counts[serial] = None
+                self._n_cut_sessions += 1
             elif counts := self._sessions.close(serial):
                 self._session_counts[serial] = counts
 

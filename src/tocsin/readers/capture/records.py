@@ -43,8 +43,8 @@ _COMMA, _DOT, _ZERO, _FLIP, _C, _R, _S = b",.0^CRS"
 _PAST_A_SYN = tuple(b"HAFGIQ")
 
 
-def as_records(flows: Rows, sessions: Mapping[int, Sequence[int]]) -> pl.DataFrame:
-    """`sessions` holds the SESSION_COUNTS of some of the flows, by serial number."""
+def as_records(flows: Rows, sessions: Mapping[int, Sequence[int] | None]) -> pl.DataFrame:
+    """`sessions` holds the SESSION_COUNTS of some of the flows, by serial number. None is unknown."""
     n_flows = len(flows)
     if not n_flows:
         return SCHEMA.to_frame()
@@ -91,14 +91,20 @@ def _with_ipv6(hosts: pl.Series, flows: Rows, is_other: Bytes) -> pl.Series:
     return hosts.scatter(rows, named["name"])
 
 
-def _session_columns(flows: Rows, sessions: Mapping[int, Sequence[int]]) -> dict[str, pl.Series]:
+def _session_columns(flows: Rows, sessions: Mapping[int, Sequence[int] | None]) -> dict[str, pl.Series]:
     if not sessions:
         return dict.fromkeys(SESSION_COUNTS, pl.Series(np.zeros(len(flows), np.uint32)))
     counts = np.zeros((len(SESSION_COUNTS), len(flows)), np.uint32)
     rows = np.flatnonzero(flows["has_session"])
+    unknown = []
     for row, serial in zip(rows, flows["serial"][rows].tolist(), strict=True):
-        counts[:, row] = sessions.get(serial, 0)
-    return {name: pl.Series(row) for name, row in zip(SESSION_COUNTS, counts, strict=True)}
+        if (known := sessions.get(serial, 0)) is None:
+            unknown.append(int(row))
+        else:
+            counts[:, row] = known
+    return {
+        name: pl.Series(row).scatter(unknown, None) for name, row in zip(SESSION_COUNTS, counts, strict=True)
+    }
 
 
 @borrowing_step

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from traffic import connections
 
-from tocsin.kinds.connections.encoding import BLANKS
+from tocsin.kinds.connections.encoding import BLANKS, encode
 from tocsin.kinds.connections.kind import Connections
 
 
@@ -96,3 +96,8 @@ def test_rehearsed_rows_have_only_the_fields_and_the_time_resolution_of_the_log(
     assert (episodes["ts"].dt.microsecond() == 0).all()
     assert (episodes["sent"].max() > 0, episodes["port"].n_unique() > 1) == (bool(fields), bool(fields))
     assert episodes.drop("label").null_count().sum_horizontal().item() == 0
+
+
+def test_flows_with_a_state_but_no_payload_counts_get_them_estimated():
+    counts = {"src_bytes": None, "dst_bytes": None, "src_packets": 10, "src_ip_bytes": 5400, "dst_packets": 5}
+    assert encode(connections([0], "10.0.0.1", "10.0.0.2", 80, **counts), ())["sent"].to_list() == [5000]

@@ -222,5 +222,7 @@ def _payload(end: str) -> pl.Expr:
     estimate = whole - _HEADER_BYTES * pl.col(f"{end}_packets").fill_null(0)
     # Zeek counts payload from sequence numbers, which a stray reset can put gigabytes out.
     counted = pl.when((whole > 0) & (pl.col(f"{end}_bytes") > 100 * whole)).then(estimate)
-    unset = pl.when(pl.col("state").is_null()).then(estimate)
+    # Zeek leaves it unset where there was none. A flow export has no history, and never counts it.
+    is_flow = pl.col("history").is_null() & (pl.col("src_packets") + pl.col("dst_packets") > 1)
+    unset = pl.when(pl.col("state").is_null() | is_flow).then(estimate)
     return pl.coalesce(counted, pl.col(f"{end}_bytes"), unset).clip(lower_bound=0)

@@ -48,6 +48,7 @@ FORMATS = (
 FOREIGN = {
     rb"\xff\xfe|\xfe\xff": ("UTF-16 text", "Save it as UTF-8."),
     rb"\xd0\xcf\x11\xe0": ("a spreadsheet or other office document", "Save it as CSV."),
+    rb'\s*\[\s*\{\s*"_index": *"packets-': ("tshark's JSON of packets", "Give the capture itself."),
     rb'\s*\[\s*\{\s*"': ("a JSON array", "Write one object a line: jq -c '.[]'."),
     rb'\s*\{\s*\n\s*"': ("JSON spread over many lines", "Write one object a line: jq -c ."),
     rb"[0-9]+\.[0-9]{6}\t\w{10,20}\t[0-9a-f.:]+\t[0-9]+\t": (
@@ -59,6 +60,14 @@ FOREIGN = {
         "Export it with TZ=UTC nfdump -r FILE -o json.",
     ),
     rb"Date (?:first seen|flow start) |Event time +Event ": ("nfdump's listing", nfdump.JSON.advice),
+    rb"(?:\d{4}-\d\d-\d\d [\d:.]+,){2}[\d.]+,(?:[\da-f.:]+,){4}[\w-]+,[.A-Z]{6,8},": (
+        "nfdump's CSV without its header",
+        "Export it again without -q.",
+    ),
+    rb" +StartTime +(?:\w+ +)*SrcAddr +(?:\w+ +)*DstAddr\s": (
+        "ra's listing of Argus flows",
+        argus.LAYOUT.advice,
+    ),
     rb".{8}\xe5.\x2d\xcb": ("a binary Argus file", argus.LAYOUT.advice),
     rb"\x00\x05\x00[\x01-\x1e]|\x00\x09\x00.{17}\x00[\x00\x01]|\x00\n.{14}\x00[\x02\x03]": (
         "raw NetFlow or IPFIX",

@@ -181,6 +181,33 @@ def test_aws_custom_fields(read):
     ]
 
 
+def aws_view(interface, start=START):
+    return [
+        f"2 1 {interface} 10.0.0.1 10.0.0.2 40000 443 6 7 464 {start} {start + 30} ACCEPT OK 3\n",
+        f"2 1 {interface} 10.0.0.2 10.0.0.1 443 40000 6 5 2260 {start} {start + 30} ACCEPT OK 19\n",
+    ]
+
+
+@pytest.mark.parametrize("block_bytes", [50, 1 << 20])
+@pytest.mark.parametrize("lag", [0, -45, 45])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 1, 3), (0, 3, 1, 2)])
+def test_aws_flow_logged_by_two_interfaces_counts_once(read, monkeypatch, block_bytes, lag, order):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", block_bytes)
+    rows = aws_view("eni-a") + aws_view("eni-b", START + lag)
+    rows = [rows[at] for at in order] + aws_view("eni-b", START + 3600)
+    records, report = read(AWS_HEADER.replace("\n", " tcp-flags\n") + "".join(rows))
+    assert records.select(*ENDS, "state", *SIZES).rows() == [(*WEB, "SF", 7, 5, 464, 2260)] * 2
+    assert report.skipped["that another interface also logged"].count == 2
+
+
+def test_aws_interfaces_in_files_of_their_own(tmp_path):
+    header = AWS_HEADER.replace("\n", " tcp-flags\n")
+    paths = [save(tmp_path / name, header + "".join(aws_view(name))) for name in ("eni-a", "eni-b")]
+    records, reports = read_all(paths)
+    assert records.select(SIZES).rows() == [(7, 5, 464, 2260)]
+    assert tallies(reports[1].skipped) == {"that another interface also logged": (2, 2)}
+
+
 @pytest.mark.parametrize("header", FLOWMETER_HEADERS)
 def test_cicflowmeter(read, header):
     row = "10.0.0.1,40000,10.0.0.2,443,6,03/04/2026 09:30:00 AM,1500000,7,5,100.0,2000,Infinity,NaN,"

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tocsin.readers.context import END, FLAGS, FileContext
+from tocsin.readers.context import END, FAULT, FLAGS, FileContext
 from tocsin.readers.formats.csv_table import Header
 from tocsin.readers.formats.delimited import BLANKS
 from tocsin.readers.formats.flows.fields import skipping, with_numbers, with_protocol_names
 from tocsin.readers.formats.flows.layout import Layout
 from tocsin.readers.formats.lines import plain_head
+from tocsin.readers.pairing import REACH_ROWS
 from tocsin.readers.unpacking import ByteStream
+from tocsin.readers.values.quantities import parse_counts
 from tocsin.readers.values.text import is_set
 
 DEFAULT_FIELDS = (
@@ -32,6 +34,7 @@ LAYOUT = Layout(
         "src_packets": "packets",
         "src_ip_bytes": "bytes",
         FLAGS: "tcp-flags",
+        "interface": "interface-id",
         "status": "log-status",
         "label": "label",
     },
@@ -42,6 +45,8 @@ LAYOUT = Layout(
     advice="Put start, srcaddr and dstaddr in the log's format, and keep the line of field names on top.",
 )
 GAPS = {"NODATA": "marked NODATA: no traffic", "SKIPDATA": "marked SKIPDATA: AWS lost flows there"}
+COPIES = "that another interface also logged"
+LAG_SECONDS = 60  # by which an interface's window may trail the packets
 
 # CloudWatch has no header, and its exports put a time before each record.
 _DEFAULT_ROW = re.compile(rb"\s*(\d{4}-\S+Z )?2 +\w+ +eni-\w+(?: +\S+){10} +(?:OK|NODATA|SKIPDATA)\s")
@@ -72,4 +77,28 @@ def as_flows(raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
     }
     # ICMP's type is not logged, and a zero would mean an echo reply.
     ports = pl.when(pl.col("proto").ne_missing("icmp")).then(pl.col("src_port", "dst_port"))
-    return with_numbers(table, context, FLAGS).with_columns(ports, **hosts)
+    table = with_numbers(table, context, FLAGS).with_columns(ports, **hosts)
+    return skipping(table, pl.when(_are_copies(table, context)).then(pl.lit(COPIES)))
+
+
+def _are_copies(table: pl.DataFrame, context: FileContext) -> pl.Series:
+    """Each interface on a flow's path logs it. Until the flow pauses, the first one read speaks for it."""
+    start, end = (parse_counts(table[time]).cast(pl.Int64) for time in ("ts", END))
+    views = table.select(
+        flow=pl.struct(pl.col("src", "dst", "src_port", "dst_port", "proto").cast(pl.String)).hash(),
+        interface=pl.when(is_set(table["interface"]), pl.col(FAULT).is_null()).then(
+            pl.col("interface").hash()
+        ),
+        start=start,
+        end=end.fill_null(start),
+    )
+    earlier = context.carried.get("aws-vpc", views.clear())
+    views = pl.concat([earlier, views]).with_row_index()
+    after_pause = pl.col("start") > pl.col("end").shift() + LAG_SECONDS
+    stretch = (after_pause | (pl.col("flow") != pl.col("flow").shift())).fill_null(True).cum_sum()
+    ordered = views.drop_nulls().sort("flow", "start").with_columns(stretch=stretch)
+    first_read = ordered.select(pl.min("index").over("stretch")).to_series()
+    copies = ordered["index"].filter(ordered["interface"] != views["interface"].gather(first_read))
+    is_copy = views["index"].is_in(copies.implode())
+    context.carried["aws-vpc"] = views.filter(~is_copy).drop("index").tail(REACH_ROWS)
+    return is_copy.slice(len(earlier))

@@ -146,6 +146,30 @@ def test_argus_with_counts_for_each_direction(read, payloads, expected):
     assert not report.notes
 
 
+def test_argus_status_records_are_joined(read):
+    records, _ = read(
+        "StartTime,Dur,Proto,SrcAddr,Sport,DstAddr,Dport,State,SrcPkts,DstPkts,SAppBytes,DAppBytes\n"
+        f"{START},1,tcp,10.0.0.1,40000,10.0.0.2,443,SPA_SA,3,1,100,0\n"
+        f"{START + 20},0,tcp,10.0.0.1,40000,10.0.0.2,443,_PA,0,1,0,2000\n"
+        f"{START + 200},0,tcp,10.0.0.2,443,10.0.0.1,40000,PA_A,1,1,30,0\n"
+        f"{START + 220},2,tcp,10.0.0.1,40000,10.0.0.2,443,FA_FA,2,1,0,0\n"
+        f"{START + 230},0,tcp,10.0.0.1,40000,10.0.0.2,443,S_RA,1,1,0,0\n"
+        f"{START + 240},1,tcp,10.0.0.1,800,10.0.0.2,2049,SPA_SPA,4,3,50,60\n"
+    )
+    assert records.select(*ENDS, "duration", "state", *SIZES[:2], "src_bytes", "dst_bytes").rows() == [
+        (*WEB, 222, "SF", 6, 4, 100, 2030),
+        (*WEB, 0, "REJ", 1, 1, 0, 0),
+        ("10.0.0.1", 800, "10.0.0.2", 2049, "tcp", 1, "S1", 4, 3, 50, 60),
+    ]
+
+
+def test_argus_replies_that_were_not_exported_are_unknown(read):
+    records, _ = read(
+        f"StartTime,Proto,SrcAddr,Sport,DstAddr,Dport,SrcPkts\n{START},udp,10.0.0.1,1,10.0.0.2,2,3\n"
+    )
+    assert records.select("src_packets", "dst_packets", "state").rows() == [(3, None, None)]
+
+
 def test_columns_can_be_chosen_and_ignored(read):
     records, _ = read(ARGUS, columns={"label": "Dir"}, ignore=["Dur", "state"])
     assert records.select("label", "duration", "state").row(0) == ("->", None, None)

@@ -9,7 +9,16 @@ import polars as pl
 
 from tocsin.core.schema import CONNECTIONS, CONTENT, ORIGIN, REQUIRED
 from tocsin.core.strings import as_strings
-from tocsin.readers.context import END, FAULT, FLAGS, HAS_PACKET_TIMES, LINE, FileContext
+from tocsin.readers.context import (
+    END,
+    FAULT,
+    FLAGS,
+    HAS_PACKET_TIMES,
+    IS_TWO_WAY,
+    LINE,
+    REPLY_FLAGS,
+    FileContext,
+)
 from tocsin.readers.reports import Tally, add_tally
 from tocsin.readers.roles import name_key
 from tocsin.readers.values.codes import parse_flags, parse_protocols, parse_states
@@ -51,6 +60,8 @@ def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int
             if context.is_one_way:
                 columns += [
                     raw[FLAGS],
+                    raw.get_column(REPLY_FLAGS, default=raw[FLAGS].clear(raw.height)).alias(REPLY_FLAGS),
+                    pl.Series(IS_TWO_WAY, np.full(raw.height, REPLY_FLAGS in raw)),
                     pl.Series(HAS_PACKET_TIMES, np.full(raw.height, context.has_packet_times)),
                 ]
             columns.append(pl.Series("file", np.full(raw.height, file, np.uint32), ORIGIN["file"]))

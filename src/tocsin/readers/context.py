@@ -29,6 +29,8 @@ LINE = "line"  # where the row starts, from 1
 FAULT = "fault"  # null, or why the row is skipped, to read on from a count: "3 with too few fields"
 END = "end"  # the time at which a row ends, where the format gives that and no duration
 FLAGS = "tcp_flags"  # of a one-way flow: all that were sent, as bits
+REPLY_FLAGS = "reply_flags"  # beside FLAGS, from an exporter that follows both directions
+IS_TWO_WAY = "is_two_way"  # whether the flow came with REPLY_FLAGS, even null ones
 HAS_PACKET_TIMES = "has_packet_times"  # beside FLAGS, until the flows are paired
 OF_OTHER_LOGS = "of other Zeek logs"
 

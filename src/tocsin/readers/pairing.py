@@ -8,7 +8,7 @@ import polars as pl
 
 from tocsin.core.schema import CONNECTIONS
 from tocsin.core.words import counted
-from tocsin.readers.context import FLAGS, HAS_PACKET_TIMES
+from tocsin.readers.context import FLAGS, HAS_PACKET_TIMES, IS_TWO_WAY, REPLY_FLAGS
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.reports import log
 from tocsin.readers.roles import name_key
@@ -23,7 +23,8 @@ FTP_DATA_PORT = 20  # the one low port that opens connections
 _NEVER = np.iinfo(np.int64).max
 _LONGEST_SECONDS = 1e9
 _SPAN_MS = 1 << 43  # 278 years: more than any two times differ by, and a million keys' worth fits 63 bits
-_COUNTS = ("packets", "ip_bytes")
+_COUNTS = ("packets", "ip_bytes", "bytes")
+_OF_EACH_END = ("", "_port", "_flags", *(f"_{count}" for count in _COUNTS))
 
 
 def pair_flows(chunks: Iterable[pl.DataFrame], options: ReadOptions) -> Iterator[pl.DataFrame]:
@@ -138,14 +139,16 @@ def _summed(flows: pl.DataFrame) -> pl.DataFrame:
     parts = {"end": start + (pl.col("duration") * 1e6).round().cast(pl.Int64, strict=False)}
     for end, sends in (("src", pl.col("forward")), ("dst", ~pl.col("forward"))):
         parts[f"{end}_start"] = pl.when(sends).then(start).otherwise(_NEVER)
-        parts[f"{end}_flags"] = pl.when(sends).then(FLAGS)
+        parts[f"{end}_flags"] = pl.when(sends).then(FLAGS).otherwise(REPLY_FLAGS)
         for count in _COUNTS:  # an exporter may have counted the replies in the same flow
-            replies = pl.col(f"dst_{count}").fill_null(pl.col(f"src_{count}") * 0)
+            replies = pl.col(f"dst_{count}").fill_null(
+                pl.when(~pl.col(IS_TWO_WAY)).then(pl.col(f"src_{count}") * 0)
+            )
             parts[f"{end}_{count}"] = pl.when(sends).then(f"src_{count}").otherwise(replies)
     counts = [f"{end}_{count}" for end in ("src", "dst") for count in _COUNTS]
     kept = [
         name
-        for name in (*CONNECTIONS, "file", "row", HAS_PACKET_TIMES)
+        for name in (*CONNECTIONS, "file", "row", HAS_PACKET_TIMES, IS_TWO_WAY)
         if name not in (*counts, "ts", "duration")
     ]
     sums = (
@@ -174,7 +177,7 @@ def _oriented(pairs: pl.DataFrame) -> pl.DataFrame:
     return (
         pairs.with_columns(turned=_began_at_dst())
         .with_columns(
-            *(column for name in ("", "_port", "_flags", "_packets", "_ip_bytes") for column in by_end(name)),
+            *(column for name in _OF_EACH_END for column in by_end(name)),
             ts=start.cast(CONNECTIONS["ts"]),
             duration=((pl.col("end") - start) / 1e6).round(6),
         )
@@ -195,7 +198,7 @@ def _began_at_dst() -> pl.Expr:
     is_lone_answer &= (proto == "tcp") & (dst_port >= FIRST_USER_PORT) & (src_port != FTP_DATA_PORT)
     saw_beginning = (proto != "tcp") | (has(src_flags, SYN) & has(dst_flags, SYN)).fill_null(True)
     return pl.coalesce(
-        pl.when(pl.col("dst_start") == _NEVER).then(is_lone_answer.fill_null(False)),
+        pl.when(pl.col("dst_start") == _NEVER).then(is_lone_answer.fill_null(False) & ~pl.col(IS_TWO_WAY)),
         favours_dst(src_flags & (SYN | ACK) == SYN, dst_flags & (SYN | ACK) == SYN, proto == "tcp"),
         favours_dst(src_port.is_in(list(ICMP_REPLIES)), dst_port.is_in(list(ICMP_REPLIES)), proto == "icmp"),
         favours_dst(-pl.col("src_start"), -pl.col("dst_start"), saw_beginning & pl.col(HAS_PACKET_TIMES)),

@@ -9,7 +9,7 @@ import polars as pl
 
 from tocsin.core.schema import NORMAL
 from tocsin.core.strings import as_strings
-from tocsin.readers.context import END, FileContext
+from tocsin.readers.context import END, FLAGS, REPLY_FLAGS, FileContext
 from tocsin.readers.formats.flows.fields import (
     skipping,
     with_numbers,
@@ -20,7 +20,7 @@ from tocsin.readers.formats.flows.layout import Layout
 from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
 from tocsin.readers.values.text import map_distinct
-from tocsin.readers.values.transport import flags_from_letters, with_icmp_ports, zeek_state
+from tocsin.readers.values.transport import flags_from_letters, with_icmp_ports
 
 EXPORT = "ra -r FILE -n -u -c, -Zb -s stime dur proto saddr sport daddr dport state spkts dpkts sbytes dbytes"
 LAYOUT = Layout(
@@ -56,6 +56,7 @@ _MAC_ADDRESS = r"^(?:\w\w?:){5}\w\w?$"
 
 
 def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
+    context.is_one_way = True  # a long connection has a record for each status interval
     for raw in LAYOUT.read(stream, context):
         if len(raw) and as_strings(raw["ts"].head(100)).str.contains(r"^\d\d:\d\d:[\d.]+$").any():
             raise ForeignFile("Argus flows whose times have no date", LAYOUT.advice)
@@ -66,10 +67,10 @@ def read(stream: ByteStream, context: FileContext) -> Iterator[pl.DataFrame]:
         sent, received = (
             flags_from_letters(pl.when(sides[1].is_not_null()).then(sides[at])) for at in (0, 1)
         )
-        table = table.with_columns(sent=sent, received=received, label=map_distinct(table["label"], _verdict))
-        yield without_ethernet_headers(table).with_columns(
-            state=zeek_state(pl.col("sent"), pl.col("received")), **_payloads(table)
+        table = table.with_columns(
+            sent.alias(FLAGS), received.alias(REPLY_FLAGS), label=map_distinct(table["label"], _verdict)
         )
+        yield without_ethernet_headers(table).with_columns(state=None, **_payloads(table))
 
 
 def _only_ip(table: pl.DataFrame) -> pl.DataFrame:

@@ -32,6 +32,8 @@ CONNECTIONS = pl.Schema(
     }
 )
 
+FTP_DATA_PORT = 20  # the one low port that opens connections
+
 # Further columns of connections from a capture, and only of those. See docs/content.md.
 CLEAR_TEXT_PORTS = (21, 23, 513)  # FTP, telnet and rlogin
 SESSION_COUNTS = (

@@ -6,19 +6,26 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from tocsin.core.schema import CONNECTIONS
+from tocsin.core.schema import CONNECTIONS, FTP_DATA_PORT
 from tocsin.core.words import counted
 from tocsin.readers.context import FLAGS, HAS_PACKET_TIMES, IS_TWO_WAY, REPLY_FLAGS
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.reports import log
 from tocsin.readers.roles import name_key
-from tocsin.readers.values.transport import ACK, ICMP_REPLIES, SYN, has, zeek_state
+from tocsin.readers.values.transport import (
+    ACK,
+    ICMP_REPLIES,
+    OTHER_IDLE_SECONDS,
+    SYN,
+    TCP_IDLE_SECONDS,
+    has,
+    zeek_state,
+)
 
 # A connection waits for its other flows for at least this many rows. Three times as many are held at most.
 REACH_ROWS = 250_000
-TCP_PAUSE_MS, OTHER_PAUSE_MS = 300_000, 60_000  # Zeek's time-outs for an idle connection
+TCP_PAUSE_MS, OTHER_PAUSE_MS = TCP_IDLE_SECONDS * 1000, OTHER_IDLE_SECONDS * 1000
 FIRST_USER_PORT = 1024
-FTP_DATA_PORT = 20  # the one low port that opens connections
 
 _NEVER = np.iinfo(np.int64).max
 _LONGEST_SECONDS = 1e9

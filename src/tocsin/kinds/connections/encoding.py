@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.keys import text_key
+from tocsin.core.schema import FTP_DATA_PORT
 from tocsin.kinds.connections.content import CONTENT_FIELD, packed
 from tocsin.kinds.connections.hosts import Network, describe_hosts
 
@@ -30,7 +31,7 @@ class Outcome(IntEnum):
 NO_PORT = 1 << 16
 PORT_BITS = 24  # past the 16 bits of a port lie the services that are known by name alone
 ECHO_REQUEST = 8
-FTP_DATA_PORT, DNS_PORT = 20, 53
+DNS_PORT = 53
 
 BACK_END_PORTS = (389, 445, 1433, 3306, 5432, 5985)  # programs log in to these all day
 LOGIN_PORTS = (21, 22, 23, 110, 143, 513, 993, 995, 2222, 2323, 3389, 5900, *BACK_END_PORTS)

@@ -4,7 +4,7 @@ import polars as pl
 
 from tocsin.core.incident import NOVEL, UNIDENTIFIED
 from tocsin.core.protocols import FLAG_SCORE
-from tocsin.kinds.connections.encoding import FTP_DATA_PORT
+from tocsin.core.schema import FTP_DATA_PORT
 
 _HOUR = 3_600_000_000
 _SHAPELESS = 0.6  # what is left of a score where the rows have no attack's shape

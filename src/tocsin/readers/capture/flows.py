@@ -31,12 +31,14 @@ from tocsin.readers.capture.layout import (
     fields,
     wide,
 )
+from tocsin.readers.values.transport import OTHER_IDLE_SECONDS, TCP_IDLE_SECONDS
 
 MAX_FLOWS = 500_000
 ENDED_ROWS = 1 << 14
 
 ATTEMPT_TIMEOUT = CLOSE_TIMEOUT = 5 * SECOND
-TCP_TIMEOUT, LOGIN_TIMEOUT, OTHER_TIMEOUT = 300 * SECOND, 3600 * SECOND, 60 * SECOND
+TCP_TIMEOUT, OTHER_TIMEOUT = TCP_IDLE_SECONDS * SECOND, OTHER_IDLE_SECONDS * SECOND
+LOGIN_TIMEOUT = 3600 * SECOND
 DNS_CHECK, DNS_TIMEOUT = 10 * SECOND, 9 * SECOND
 
 # Where Zeek's standard scripts expect a server.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tocsin.core.compiled import borrowing_kernel, borrowing_step
 from tocsin.readers.capture import layout as on
 from tocsin.readers.capture.layout import MALFORMED, NOT_IP, SECOND, TRUNCATED, Bytes, Row, Rows, fields, wide
+from tocsin.readers.values.transport import ICMP4_REPLIES, ICMP6_REPLIES
 
 MAX_LAYERS = 32
 MAX_DATAGRAMS = 1024  # that wait for fragments at one time
@@ -41,10 +42,9 @@ _DHCP_COOKIE = 0x63825363
 def _icmp_counterparts() -> NDArray[np.int16]:
     """For ICMP and ICMPv6, the type that answers each type or is answered by it, or -1."""
     table = np.full((2, 256), -1, np.int16)
-    for one, other in ((8, 0), (13, 14), (15, 16), (10, 9), (17, 18)):
-        table[0, [one, other]] = other, one
-    for one, other in ((128, 129), (133, 134), (135, 136), (130, 131), (139, 140), (144, 145)):
-        table[1, [one, other]] = other, one
+    for version, replies in enumerate((ICMP4_REPLIES, ICMP6_REPLIES)):
+        for request, reply in replies.items():
+            table[version, [request, reply]] = reply, request
     return table
 
 

@@ -1,23 +1,15 @@
-"""What flow exports say of TCP and ICMP, in Zeek's terms."""
+"""What flow exports and captures say of TCP and ICMP, in Zeek's terms."""
 
 import polars as pl
 
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 
-# Each ICMP and ICMPv6 request, and its reply. The two protocols' numbers do not overlap here.
-ICMP_REPLIES = {
-    8: 0,
-    10: 9,
-    13: 14,
-    15: 16,
-    17: 18,
-    128: 129,
-    130: 131,
-    133: 134,
-    135: 136,
-    139: 140,
-    144: 145,
-}
+TCP_IDLE_SECONDS, OTHER_IDLE_SECONDS = 300, 60  # Zeek's time-outs for an idle connection
+
+# Each request's type, and its reply's. The two protocols' numbers do not overlap here.
+ICMP4_REPLIES = {8: 0, 10: 9, 13: 14, 15: 16, 17: 18}
+ICMP6_REPLIES = {128: 129, 130: 131, 133: 134, 135: 136, 139: 140, 144: 145}
+ICMP_REPLIES = ICMP4_REPLIES | ICMP6_REPLIES
 _COUNTERPARTS = ICMP_REPLIES | {reply: request for request, reply in ICMP_REPLIES.items()}
 
 

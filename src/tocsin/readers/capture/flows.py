@@ -13,16 +13,12 @@ from numpy.typing import NDArray
 from tocsin.core.compiled import borrowing_kernel, borrowing_step
 from tocsin.readers.capture import layout as on
 from tocsin.readers.capture.layout import (
-    ACK,
     CLOSED,
     ESTABLISHED,
-    FIN,
     INACTIVE,
     PARTIAL,
     RESET,
-    RST,
     SECOND,
-    SYN,
     SYN_ACK_SENT,
     SYN_SENT,
     Bytes,
@@ -31,7 +27,7 @@ from tocsin.readers.capture.layout import (
     fields,
     wide,
 )
-from tocsin.readers.values.transport import OTHER_IDLE_SECONDS, TCP_IDLE_SECONDS
+from tocsin.readers.values.transport import ACK, FIN, OTHER_IDLE_SECONDS, RST, SYN, TCP_IDLE_SECONDS, URG
 
 MAX_FLOWS = 500_000
 ENDED_ROWS = 1 << 14
@@ -276,7 +272,7 @@ def _follow_tcp(flow: Row, side: Row, peer: Row, packet: Row, is_src: bool, is_l
     """Give the flow's new deadline."""
     if not (side.has_closed and peer.has_closed):
         flow.last_time = max(flow.last_time, packet.time)
-    flow.urgent_packets += packet.flags & on.URG != 0
+    flow.urgent_packets += packet.flags & URG != 0
     side.sent_fin |= packet.flags & FIN
     _note_flags(flow, side, peer, packet, is_src)
     _follow_sequence(flow, side, packet, is_src)

@@ -58,7 +58,6 @@ LINK_LAYERS = {
 }
 
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
-FIN, SYN, RST, ACK, URG = 1, 2, 4, 16, 32
 IPV4_PREFIX = 0xFFFF << 32  # an IPv4 address is held as ::ffff:a.b.c.d
 
 SERVICES = (None, "http", "ssl", "ssh", "ftp", "smtp", "dns", "ntp", "dhcp", "vxlan", "geneve")

@@ -11,11 +11,12 @@ import polars as pl
 from tocsin.readers.capture.flows import ENDED_ROWS, LOGIN_TIMEOUT, MAX_FLOWS, FlowTable
 from tocsin.readers.capture.framing import BATCH_FRAMES, Framer
 from tocsin.readers.capture.layers import MAX_LAYERS, Decoder
-from tocsin.readers.capture.layout import PACKET, SECOND, SYN, Bytes, Rows
+from tocsin.readers.capture.layout import PACKET, SECOND, Bytes, Rows
 from tocsin.readers.capture.records import as_records
 from tocsin.readers.capture.sessions import PORTS, Sessions
 from tocsin.readers.problems import UnusableFile
 from tocsin.readers.reports import PacketAccount
+from tocsin.readers.values.transport import SYN
 
 
 class CaptureReader:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-FIN, SYN, RST, ACK = 1, 2, 4, 16
+FIN, SYN, RST, ACK, URG = 1, 2, 4, 16, 32
 
 TCP_IDLE_SECONDS, OTHER_IDLE_SECONDS = 300, 60  # Zeek's time-outs for an idle connection
 

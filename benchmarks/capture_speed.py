@@ -1,4 +1,4 @@
-"""A million packets to records: Tocsin, NFStream and nfpcapd, taking turns. Then memory in a flood.
+"""A million packets to records: Tocsin, NFStream and nfpcapd, taking turns. And memory in a flood.
 
     python benchmarks/capture_speed.py [--runs N] [--only speed|memory] [--without-nfstream]
 
@@ -24,6 +24,16 @@ N_PACKETS = 1_000_000
 N_FLOOD_FLOWS = 10_000_000
 N_AT_ONCE = 500  # connections whose packets take turns
 FIN, SYN, ACK = 1, 2, 16
+
+READ_ONLY = """
+import sys
+from tocsin.readers.options import ReadOptions
+from tocsin.readers.reading import read_chunks
+reports = []
+for chunk in read_chunks("-", ReadOptions(), reports):
+    pass
+print(reports[0].describe(), file=sys.stderr)
+"""
 
 FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
 HEADERS = np.dtype(
@@ -121,22 +131,27 @@ def measure_speed(tools: dict[str, Callable[[Path], None]], n_runs: int) -> None
     print_table(["A million packets", "Seconds", *tools], rows)
 
 
+def peak_mib(arguments: list[str], microseconds_apart: float) -> float:
+    """Of a Python process that is fed the flood through a pipe."""
+    with subprocess.Popen(
+        [sys.executable, *arguments], stdin=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdin.writelines(capture(LOADS["one-packet flows"], N_FLOOD_FLOWS, microseconds_apart))
+        process.stdin.close()
+        notes = process.stderr.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 and f"read {N_FLOOD_FLOWS:,} rows" in notes, notes
+    return usage.ru_maxrss / 1024
+
+
 def measure_memory() -> None:
-    """The whole `convert` command, fed through a pipe."""
     rows = []
-    for load, microseconds_apart in (("over 1,000 s", 100), ("within 1 s, so that none times out", 0.1)):
+    for load, microseconds_apart in (("over 1,000 s", 100), ("within 1 s: none times out", 0.1)):
         with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-m", "tocsin", "convert", "-", "-o", Path(folder, "flood.parquet")]
-            with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-                process.stdin.writelines(
-                    capture(LOADS["one-packet flows"], N_FLOOD_FLOWS, microseconds_apart)
-                )
-                process.stdin.close()
-                notes = process.stderr.read().decode()
-                _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0 and f"read {N_FLOOD_FLOWS:,} rows" in notes, notes
-        rows.append([load, f"{usage.ru_maxrss / 1024:,.0f}", notes.splitlines()[0]])
-    print_table(["Ten million one-packet flows", "Peak MiB", "Note"], rows)
+            convert = ["-m", "tocsin", "convert", "-", "-o", f"{folder}/flood.parquet"]
+            peaks = [peak_mib(arguments, microseconds_apart) for arguments in (["-c", READ_ONLY], convert)]
+        rows.append([load, *(f"{peak:,.0f}" for peak in peaks)])
+    print_table(["Ten million one-packet flows", "Reading, peak MiB", "`convert`, peak MiB"], rows)
 
 
 if __name__ == "__main__":

@@ -30,8 +30,8 @@ def read_each_alone(link, frames, max_flows):
 
 
 def cut_everywhere(link, wrap):
-    packets = wire.medley()
-    whole = [wrap(packet) for packet in (packets if link == 101 else packets[2:13:10])]
+    one_of_each_version = [*wire.talk("S"), *wire.talk("S", 80, wire.CLIENT_6, wire.SERVER_6)]
+    whole = [wrap(packet) for packet in (wire.medley() if wrap is bytes else one_of_each_version)]
     read_each_alone(link, wire.timed(frame[:end] for frame in whole for end in range(len(frame))), 50)
 
 

@@ -33,16 +33,7 @@ def test_packet_totals_are_tsharks(real_data):
     paths = sorted((real_data / "pcap" / "no_conn").glob("*.pcap"))
     assert paths
     for path in paths:
-        command = [
-            "tshark",
-            "-n",
-            "-r",
-            path,
-            "-Y",
-            "tcp or udp or icmp or icmpv6",
-            "-Tfields",
-            "-eframe.number",
-        ]
+        command = ["tshark", "-n", "-r", path, "-Y", "tcp or udp or icmp or icmpv6"]
         n_packets = len(subprocess.run(command, capture_output=True, check=True).stdout.splitlines())
         records = tocsin.read(path)
         assert records["src_packets"].sum() + records["dst_packets"].sum() == n_packets, path.name

@@ -96,7 +96,7 @@ def test_packets_in_no_connection_are_counted_by_name():
     assert records["src_packets"].to_list() == [1]
     assert unused == {
         **{"ARP": 1, "not IP": 1, "truncated": 2, "malformed": 2, "nested too deeply": 1},
-        "fragments of incomplete datagrams": 1,
+        "from incomplete datagrams": 1,
     }
     wifi = [b"\x08\x41" + bytes(60), b"\x88\x01" + bytes(22) + b"\x80" + bytes(40), b"\x80\0" + bytes(60)]
     assert read(wifi, 105)[1] == {"not IP": 1, "encrypted Wi-Fi": 1, "aggregated Wi-Fi": 1}
@@ -148,4 +148,4 @@ def test_fragments_inside_a_fragmented_tunnel():
 def test_a_flood_of_fragments_is_counted_and_does_not_block_others():
     flood = [fragment(17, bytes(8), 8, True, name=name) for name in range(100, 5100)]
     records, unused = read([*flood, *fragments(17, udp(1, 2, bytes(50)), 32)])
-    assert (len(records), unused) == (1, {"fragments of incomplete datagrams": 5000})
+    assert (len(records), unused) == (1, {"from incomplete datagrams": 5000})

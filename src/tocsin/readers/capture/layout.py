@@ -33,7 +33,7 @@ ODDITIES = (
     "nested too deeply",
     "of an unknown link type",
     "without a usable time",
-    "fragments of incomplete datagrams",
+    "from incomplete datagrams",
 )
 DONE, ARP, NOT_IP, TRUNCATED, MALFORMED, ENCRYPTED, AGGREGATED, TOO_DEEP, UNKNOWN_LINK, TIMELESS, UNJOINED = (
     range(0, -len(ODDITIES), -1)

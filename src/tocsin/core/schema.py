@@ -6,6 +6,7 @@ NORMAL = "normal"
 
 # The kinds of record. A table has its own columns, with `label` and, if it has times, `ts`.
 CONNECTION_KIND, SEQUENCE_KIND, TABLE_KIND = "connections", "sequences", "tables"
+ROUTING_KIND = "routing"
 
 CONNECTIONS = pl.Schema(
     {
@@ -50,6 +51,19 @@ SEQUENCES = pl.Schema(
         "key": pl.String(),  # a process or a visit. Each file has keys of its own.
         "event": pl.String(),
         "label": pl.String(),
+    }
+)
+
+# A row for each prefix of an update or a table dump, or for a change in a session's state.
+UPDATES = pl.Schema(
+    {
+        "ts": CONNECTIONS["ts"],
+        "peer": pl.String(),  # the address of the collector's neighbour
+        "peer_as": pl.UInt32(),
+        "kind": pl.Enum(["announce", "withdraw", "state", "table"]),
+        "prefix": pl.String(),  # null for `state`
+        "as_path": pl.String(),  # as bgpdump writes it: 64500 64501 {64502,64503}
+        "origin_as": pl.UInt32(),  # null where the path is empty or ends in a set of several
     }
 )
 

@@ -1,0 +1,1 @@
+"""Routing updates, judged by what each peer said in each interval."""

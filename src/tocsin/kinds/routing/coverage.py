@@ -1,0 +1,43 @@
+"""Which intervals an archive covers. A silence of all peers is a gap if it is implausibly long."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+SHORTEST_GAP, LONGEST_SILENCE = 30, 3600  # seconds
+USUAL_SILENCES_IN_GAP = 10
+_MEMORY = 3600  # seconds
+
+
+class Coverage:
+    def __init__(self, seconds: int) -> None:
+        self._width = seconds
+        self._covered: Counter[int] = Counter()
+        self._last: int | None = None
+        # Their ratio is the length of the silence that a moment usually falls in, which allows for bursts.
+        self._squares, self._total = float(SHORTEST_GAP**2), float(SHORTEST_GAP)
+
+    def hear(self, seconds: Iterable[int]) -> None:
+        """Take the next seconds in which any peer spoke."""
+        for second in seconds:
+            start = second
+            if self._last is not None and not self._is_gap(second - self._last):
+                start = self._last + 1
+            while start <= second:
+                interval = start // self._width
+                end = min((interval + 1) * self._width, second + 1)
+                self._covered[interval] += end - start
+                start = end
+            self._last = second
+
+    def take(self, before: float) -> dict[int, float]:
+        """The covered share of each interval with a number below `before`, once."""
+        done = [interval for interval in self._covered if interval < before]
+        return {interval: self._covered.pop(interval) / self._width for interval in done}
+
+    def _is_gap(self, silence: int) -> bool:
+        limit = min(max(USUAL_SILENCES_IN_GAP * self._squares / self._total, SHORTEST_GAP), LONGEST_SILENCE)
+        learnt = min(silence, limit)
+        kept = math.exp(-learnt / _MEMORY)
+        self._squares, self._total = self._squares * kept + learnt**2, self._total * kept + learnt
+        return silence > limit

@@ -54,13 +54,15 @@ SEQUENCES = pl.Schema(
     }
 )
 
+UPDATE_KINDS = ("announce", "withdraw", "state", "table")
+
 # A row for each prefix of an update or a table dump, or for a change in a session's state.
 UPDATES = pl.Schema(
     {
         "ts": CONNECTIONS["ts"],
         "peer": pl.String(),  # the address of the collector's neighbour
         "peer_as": pl.UInt32(),
-        "kind": pl.Enum(["announce", "withdraw", "state", "table"]),
+        "kind": pl.Enum(UPDATE_KINDS),
         "prefix": pl.String(),  # null for `state`
         "as_path": pl.String(),  # as bgpdump writes it: 64500 64501 {64502,64503}
         "origin_as": pl.UInt32(),  # null where the path is empty or ends in a set of several

@@ -49,7 +49,7 @@ def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int
     """Turn one file's raw tables into chunks of records, and fill in its report."""
     times = TimeParser(context.options, day_first=context.is_day_first)
     n_rows = 0
-    for table in _once_dates_are_settled(map(_join_date_and_time, tables), times):
+    for table in once_dates_are_settled(map(_join_date_and_time, tables), times):
         for raw in table.iter_slices(MAX_CHUNK_ROWS):
             fields = _parse_fields(raw, times, context) if "ts" in raw else {}
             columns = [
@@ -67,7 +67,7 @@ def clean_tables(tables: Iterable[pl.DataFrame], context: FileContext, file: int
             columns.append(pl.Series("file", np.full(raw.height, file, np.uint32), ORIGIN["file"]))
             columns.append(pl.Series("row", np.arange(n_rows, n_rows + raw.height), ORIGIN["row"]))
             n_rows += raw.height
-            records = _drop_unusable(pl.DataFrame(columns), raw, context)
+            records = drop_unusable(pl.DataFrame(columns), raw, context)
             context.report.n_read += records.height
             if records.height:
                 yield records
@@ -81,7 +81,7 @@ def _join_date_and_time(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(ts=(date + " " + time).zip_with(time.str.contains(r"^\d\d?:\d\d"), time))
 
 
-def _once_dates_are_settled(tables: Iterable[pl.DataFrame], times: TimeParser) -> Iterator[pl.DataFrame]:
+def once_dates_are_settled(tables: Iterable[pl.DataFrame], times: TimeParser) -> Iterator[pl.DataFrame]:
     """Hold tables back, on disk, until a date shows whether the day or the month comes first."""
 
     def is_open_after(table: pl.DataFrame) -> bool:
@@ -159,12 +159,14 @@ def _is_whole(fields: dict[str, pl.Series], raw: pl.DataFrame) -> pl.Series:
     return is_whole
 
 
-def _drop_unusable(records: pl.DataFrame, raw: pl.DataFrame, context: FileContext) -> pl.DataFrame:
+def drop_unusable(
+    records: pl.DataFrame, raw: pl.DataFrame, context: FileContext, required: Iterable[str] = REQUIRED
+) -> pl.DataFrame:
     """Leave out each row that lacks a required field, and count it under the first reason that holds."""
     skipped = context.report.skipped
     if FAULT in raw:
         records, raw = records.filter(raw[FAULT].is_null()), drop_faulty(raw, context)
-    for role in REQUIRED:
+    for role in required:
         if records[role].has_nulls():
             is_missing = records[role].is_null()
             rows = raw.filter(is_missing)

@@ -10,19 +10,23 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from tocsin.core.schema import CONNECTION_KIND, REQUIRED, SEQUENCE_KIND, SEQUENCES, TABLE_KIND
+from tocsin.core.errors import InputError
+from tocsin.core.schema import CONNECTION_KIND, REQUIRED, ROUTING_KIND, SEQUENCE_KIND, SEQUENCES, TABLE_KIND
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import IrrelevantFile, MissingRoles
 from tocsin.readers.reports import FileReport
 from tocsin.readers.roles import (
     MAX_COLUMNS,
+    NAMES_OF_UPDATES,
     TABLE_ROLES,
     has_zeek_names,
+    list_names,
     match_roles,
     name_key,
     require_roles,
     sequence_roles,
     table_roles,
+    update_roles,
 )
 
 LINE = "line"  # where the row starts, from 1
@@ -48,6 +52,7 @@ class FileContext:
     is_from_zeek: bool = False  # or a table with its names: the values follow its conventions
     is_one_way: bool = False  # the rows are flows, with FLAGS, that are yet to be paired
     has_packet_times: bool = True  # and not those of an exporter's windows
+    has_clean_values: bool = False  # the tables are finished records already
     is_day_first: bool = False  # unless a date shows otherwise
     next_head: Callable[[], bytes] = bytes  # the start of the following file, unpacked
     carried: dict[str, Any] = field(default_factory=dict)  # by format: what a file left for the following one
@@ -68,6 +73,13 @@ class FileContext:
             raise MissingRoles(f"sequences of events ({self.report.format}), not {self.options.kind}")
         self.report.kind = SEQUENCE_KIND
 
+    def expect_updates(self) -> None:
+        if self.options.kind not in (None, ROUTING_KIND):
+            raise MissingRoles(f"routing updates ({self.report.format}), not {self.options.kind}")
+        if self.options.columns:
+            raise InputError("routing updates have no columns to choose with --column")
+        self.report.kind = ROUTING_KIND
+
     @property
     def file_name(self) -> str:
         return PurePath(self.report.path).name
@@ -85,6 +97,15 @@ class FileContext:
 
     def find_roles(self, names: Sequence[str], *, known_conn: bool = False) -> dict[str, int]:
         """Give the position in `names` of each role, or refuse the file."""
+        if roles := update_roles(names):
+            self.expect_updates()
+            self.column_names.update(dict.fromkeys(names))
+            return roles
+        if self.options.kind == ROUTING_KIND:
+            raise MissingRoles(
+                f"other records ({self.report.format}), not routing updates",
+                f"Those have the columns {', '.join(NAMES_OF_UPDATES)}. Its columns are {list_names(names)}.",
+            )
         if 0 < len(names) <= MAX_COLUMNS and self.takes_as_table(names):
             roles = {} if self.options.kind == TABLE_KIND else sequence_roles(names, self.options)
             if not roles and self.options.kind == SEQUENCE_KIND:

@@ -24,7 +24,7 @@ class ReadOptions:
     time_format: str | None = None  # a strftime pattern, or the unit of a numeric time
     input_format: str | None = None
     event_names: PathLike | None = None
-    kind: str | None = CONNECTION_KIND  # None: connections if there are any, else sequences, else tables
+    kind: str | None = CONNECTION_KIND  # None: connections if there are any, else sequences, routing, tables
 
     def __post_init__(self) -> None:
         for name in ("ignore", "normal"):

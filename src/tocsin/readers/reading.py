@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
@@ -13,12 +13,13 @@ import polars as pl
 
 from tocsin.core import progress
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, CONTENT, SEQUENCE_KIND, TABLE_KIND
+from tocsin.core.schema import CONNECTION_KIND, CONNECTIONS, CONTENT, ROUTING_KIND, SEQUENCE_KIND, TABLE_KIND
 from tocsin.core.threads import prefetched
 from tocsin.core.words import counted
+from tocsin.readers.ahead import unpacked_ahead
 from tocsin.readers.cleaning import clean_tables
 from tocsin.readers.context import FileContext, is_conn_path
-from tocsin.readers.formats import format_named, recognise_format
+from tocsin.readers.formats import format_named, holds_updates, recognise_format
 from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
@@ -30,12 +31,18 @@ from tocsin.readers.sequences import clean_sequences
 from tocsin.readers.sources import STANDARD_INPUT, FoundFile, Sources, find_inputs
 from tocsin.readers.tables import clean_table
 from tocsin.readers.unpacking import ByteStream, Member, unpack
+from tocsin.readers.updates import clean_updates
 
 EMPTY = "empty"
 CUT_OFF = "cut off before its end"
 MAX_PLAIN_LINES = 200  # files that lost nothing are summed up beyond this
 
-_CLEANERS = {CONNECTION_KIND: clean_tables, SEQUENCE_KIND: clean_sequences, TABLE_KIND: clean_table}
+_CLEANERS = {
+    CONNECTION_KIND: clean_tables,
+    SEQUENCE_KIND: clean_sequences,
+    TABLE_KIND: clean_table,
+    ROUTING_KIND: clean_updates,
+}
 
 
 def read_all(sources: Sources, options: ReadOptions | None = None) -> tuple[pl.DataFrame, list[FileReport]]:
@@ -59,13 +66,32 @@ def read_chunks(sources: Sources, options: ReadOptions, reports: list[FileReport
         not isinstance(found, FoundFile) or Path(found.path).is_file() for found in inputs
     ):
         n_before = len(reports)
-        for kind in (CONNECTION_KIND, SEQUENCE_KIND):
+        for kind in _kinds_to_try(inputs):
             try:
                 yield from _read_inputs(inputs, replace(options, kind=kind), reports)
                 return
             except _OtherKind:
                 del reports[n_before:]
     yield from _read_inputs(inputs, options, reports)
+
+
+def _kinds_to_try(inputs: Sequence[FoundFile | pl.DataFrame]) -> tuple[str, ...]:
+    """A try that fails unpacks the start of every file, which for routing archives is much of the work."""
+    samples = {len(inputs) // 3, 2 * len(inputs) // 3}
+    if len(inputs) > 1 and all(holds_updates(_head(inputs[at])) for at in samples):
+        return ROUTING_KIND, CONNECTION_KIND, SEQUENCE_KIND
+    return CONNECTION_KIND, SEQUENCE_KIND, ROUTING_KIND
+
+
+def _head(found: FoundFile | pl.DataFrame | None, view: Callable[[ByteStream], bytes] = plain_head) -> bytes:
+    """The start of a file that can be read again, unpacked."""
+    if not isinstance(found, FoundFile) or not Path(found.path).is_file():
+        return b""
+    with suppress(OSError), Path(found.path).open("rb") as file:
+        for member in islice(unpack(found.path, file, is_plain_file=True), 1):
+            if isinstance(member.content, ByteStream):
+                return view(member.content)
+    return b""
 
 
 class _OtherKind(InputError):
@@ -102,20 +128,19 @@ class _Run:
     def read(
         self, inputs: Sequence[FoundFile | pl.DataFrame], advance: progress.Advance
     ) -> Iterator[pl.DataFrame]:
-        for found, self._following in zip_longest(inputs, inputs[1:]):
-            yield from (
-                self._read_file(found, advance) if isinstance(found, FoundFile) else self._read_frame(found)
-            )
+        with closing(unpacked_ahead(inputs)) as ahead:
+            for found, self._following in zip_longest(inputs, inputs[1:]):
+                members = next(ahead)
+                if not isinstance(found, FoundFile):
+                    yield from self._read_frame(found)
+                elif members is None:
+                    yield from self._read_file(found, advance)
+                else:
+                    yield from self._read_members(members, named=found.named)
+                    advance(found.size)
 
     def _next_head(self) -> bytes:
-        following = self._following
-        if not isinstance(following, FoundFile) or not Path(following.path).is_file():
-            return b""
-        with suppress(OSError), Path(following.path).open("rb") as file:
-            for member in islice(unpack(following.path, file, is_plain_file=True), 1):
-                if isinstance(member.content, ByteStream):
-                    return member.content.head
-        return b""
+        return _head(self._following, lambda stream: stream.head)
 
     def _read_frame(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         context = FileContext(self._options, FileReport("the DataFrame", "table"), named=True)
@@ -174,6 +199,8 @@ class _Run:
         try:
             with closing(prefetched(tables, len)) as ready:
                 for first in ready:  # only now is the kind of record known
+                    if self._options.kind == ROUTING_KIND != report.kind:
+                        raise MissingRoles(f"{report.kind} ({report.format}), not routing updates")
                     self._refuse_a_mix(report)
                     yield from _CLEANERS[report.kind](chain([first], ready), context, len(self._reports) - 1)
         except InputError as problem:

@@ -21,10 +21,11 @@ class Tally:
     count: int
     first_line: int  # from 1; in a table without lines, the row's number from 1
     example: str | None = None
+    unit: str = "line"  # what `first_line` counts
 
     def describe(self) -> str:
         example = "" if self.example is None else f": {self.example[:MAX_QUOTED_CHARACTERS]!r}"
-        return f"{'first ' if self.count > 1 else ''}at line {self.first_line:,}{example}"
+        return f"{'first ' if self.count > 1 else ''}at {self.unit} {self.first_line:,}{example}"
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tocsin.core.errors import InputError
-from tocsin.core.schema import CONNECTIONS, CONTENT, REQUIRED, SEQUENCES
+from tocsin.core.schema import CONNECTIONS, CONTENT, REQUIRED, SEQUENCES, UPDATES
 from tocsin.readers.options import ReadOptions
 from tocsin.readers.problems import ForeignFile, MissingRoles
 
@@ -17,6 +17,7 @@ MAX_LISTED_COLUMNS = 40
 REFINEMENTS = {"date": "ts", "ip_proto": "proto", "label_detail": "label"}
 
 TABLE_ROLES = ("ts", "label", "label_detail")
+NAMES_OF_UPDATES = ("ts", "peer", "kind", "prefix", "as_path")
 OWN_COLUMN = "column:"
 _TABLE_LABELS = ("class", "target", "attack", "y")  # where no column has one of the label's usual names
 
@@ -127,6 +128,13 @@ def sequence_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]
     elif len(roles) < 2 or not set(keys) <= {*SEQUENCES, *map(name_key, options.ignore)}:
         return {}
     return roles | {role: at for role, at in match_roles(names, options).items() if role in TABLE_ROLES}
+
+
+def update_roles(names: Sequence[str]) -> dict[str, int]:
+    """The roles of a table of routing updates, which has the names that `convert` writes."""
+    keys = list(map(name_key, names))
+    roles = {role: keys.index(name_key(role)) for role in UPDATES if name_key(role) in keys}
+    return roles if roles.keys() >= set(NAMES_OF_UPDATES) else {}
 
 
 def plain_name(name: str) -> str:

@@ -48,7 +48,9 @@ class ByteStream(io.RawIOBase):
         self._source = source
         self._is_plain_file = is_plain_file
         self.cut_off = False
-        self.head = self._unread = self._pull(HEAD_BYTES)
+        self._damage: DamagedFile | None = None  # met by `read_ahead`, and raised in its turn
+        self.head = self._pull(HEAD_BYTES)
+        self._unread = io.BytesIO(self.head)
         self.ends_within_head = len(self.head) < HEAD_BYTES
 
     def readable(self) -> bool:
@@ -57,8 +59,20 @@ class ByteStream(io.RawIOBase):
     def read(self, size: int = -1, /) -> bytes:
         """Give `size` bytes, or fewer only at the end."""
         size = sys.maxsize if size < 0 else size
-        known, self._unread = self._unread[:size], self._unread[size:]
+        known = self._unread.read(size)
+        if self._damage and len(known) < size:
+            raise self._damage
         return known + self._pull(size - len(known))
+
+    def read_ahead(self, size: int) -> None:
+        """Unpack up to `size` bytes now, for later reads to take."""
+        pieces = [self._unread.read()]
+        try:
+            while len(pieces) * HEAD_BYTES < size and (piece := self._pull(HEAD_BYTES)):
+                pieces.append(piece)
+        except DamagedFile as damage:
+            self._damage = damage
+        self._unread = io.BytesIO(b"".join(pieces))
 
     @contextmanager
     def seekable_file(self) -> Iterator[IO[bytes]]:

@@ -7,9 +7,20 @@ from dataclasses import dataclass
 import polars as pl
 
 from tocsin.core.errors import InputError
-from tocsin.readers import capture
+from tocsin.readers import capture, mrt
 from tocsin.readers.context import FileContext
-from tocsin.readers.formats import access_log, csv_table, darpa, json_lines, kdd, parquet, system_calls, zeek
+from tocsin.readers.formats import (
+    access_log,
+    bgpdump,
+    csv_table,
+    darpa,
+    json_lines,
+    kdd,
+    parquet,
+    ris_live,
+    system_calls,
+    zeek,
+)
 from tocsin.readers.formats.flows import argus, aws_vpc, flowmeter, nfdump, suricata
 from tocsin.readers.problems import ForeignFile
 from tocsin.readers.unpacking import ByteStream
@@ -26,6 +37,9 @@ class Format:
 FORMATS = (
     Format("pcap", capture.recognises, capture.read),
     Format("parquet", parquet.recognises, parquet.read),
+    Format("mrt", mrt.recognises, mrt.read),
+    Format("bgpdump", bgpdump.recognises, bgpdump.read),
+    Format("ris-live", ris_live.recognises, ris_live.read),
     Format("zeek", zeek.recognises, zeek.read),
     Format("zeek-json", json_lines.recognises_zeek, json_lines.read_zeek),
     Format("suricata", suricata.recognises, suricata.read),
@@ -94,6 +108,10 @@ def format_named(name: str) -> Format:
             return candidate
     choices = ", ".join(candidate.name for candidate in FORMATS)
     raise InputError(f"--input-format {name!r} is not known. The formats are {choices}.")
+
+
+def holds_updates(head: bytes) -> bool:
+    return any(form.recognises(head) for form in (mrt, bgpdump, ris_live))
 
 
 def recognise_format(head: bytes) -> Format:

@@ -122,8 +122,8 @@ def parse_objects(block: Block, columns: Mapping[str, Key], typed: TypedParsing)
     rows: list[list[Any]] = []
     for number, line in enumerate(block.lines(), start=block.first_line):
         if line.strip():
-            record = _object(line)
-            fields = [_as_text(_value(record, key)) for key in columns.values()]
+            record = json_object(line)
+            fields = [value_as_text(_value(record, key)) for key in columns.values()]
             rows.append([*fields, number, "with broken JSON" if record is None else None])
     schema = {**dict.fromkeys(columns, pl.String), LINE: pl.Int64, FAULT: pl.String}
     return pl.DataFrame(rows, schema=schema, orient="row")
@@ -147,7 +147,7 @@ def _block_keys(block: Block) -> list[str]:
     return _keys(_objects(block.lines()))
 
 
-def _object(line: str) -> dict[str, Any] | None:
+def json_object(line: str) -> dict[str, Any] | None:
     try:
         value = json.loads(line)
     except (ValueError, RecursionError):
@@ -162,14 +162,14 @@ def _value(record: object, key: Key) -> object:
 
 
 def _objects(lines: Iterable[str]) -> list[dict[str, Any]]:
-    return [record for record in map(_object, lines) if record is not None]
+    return [record for record in map(json_object, lines) if record is not None]
 
 
 def _keys(records: Iterable[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(key for record in records for key in record))
 
 
-def _as_text(value: object) -> str | None:
+def value_as_text(value: object) -> str | None:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
     return None if value is None else json.dumps(value)

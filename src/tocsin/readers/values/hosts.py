@@ -9,8 +9,8 @@ import polars as pl
 from tocsin.core.strings import as_strings
 from tocsin.readers.values.text import map_distinct, plain_word
 
-_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_CANONICAL_IPV4 = rf"^{_OCTET}(?:\.{_OCTET}){{3}}$"
+OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_CANONICAL_IPV4 = rf"^{OCTET}(?:\.{OCTET}){{3}}$"
 _IPV4 = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 _IPV4_LIKE = re.compile(r"[0-9]+\.[0-9.]*(?::[0-9]+)?")
 _IPV4_MAPPED = bytes(10) + b"\xff\xff"

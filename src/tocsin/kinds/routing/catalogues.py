@@ -14,6 +14,8 @@ from tocsin.core.keys import Keys, KeyTable, Slots
 UNKNOWN_AS = 0  # as an AS number and as its slot: a set of several, or no AS at all
 
 _N_ROOTS = 2  # of the trie: IPv4 and IPv6
+_FOUR_HEADS = {str(length): bytes((0, length)) for length in range(33)}
+_SIX_HEADS = {str(length): bytes((1, length)) for length in range(129)}
 
 
 def grown(values: NDArray[Any], length: int, blank: int) -> NDArray[Any]:
@@ -37,19 +39,32 @@ class Catalogue:
     def __init__(self) -> None:
         self.table = KeyTable(0)
         self.texts = pl.Series(dtype=pl.String)
+        self._slots_by_code = np.zeros(0, np.int32)
+        self._coding = pl.Series(dtype=pl.Categorical)  # codes keep their meaning while a column lives
 
     def __len__(self) -> int:
         return self.table.size
 
     def keys(self, slots: Slots) -> Keys:
-        return self.table.members[slots]
+        return self.table.members.take(slots)
 
     def enter(self, column: pl.Series) -> Slots:
         """The number of each value of a Categorical column without nulls."""
-        codes = KeyTable(len(column))
-        places = codes.add(column.to_physical().to_numpy().astype(np.uint64))
-        distinct = pl.Series(codes.members[: codes.size].astype(np.uint32)).cat.to(column.dtype)
-        return self._enter_distinct(distinct.cast(pl.String))[places]
+        if column.dtype != self._coding.dtype:
+            self._coding, self._slots_by_code = column.clear(), self._slots_by_code[:0]
+        codes = column.to_physical().to_numpy()
+        self._slots_by_code = grown(self._slots_by_code, int(codes.max()) + 1, -1)
+        slots: Slots = self._slots_by_code.take(codes)
+        unknown = np.flatnonzero(slots < 0)
+        if len(unknown):
+            distinct = KeyTable(len(unknown))
+            places = distinct.add(codes[unknown].astype(np.uint64))
+            new = distinct.members[: distinct.size].astype(np.uint32)
+            self._slots_by_code[new] = self._enter_distinct(
+                pl.Series(new).cat.to(column.dtype).cast(pl.String)
+            )
+            slots[unknown] = self._slots_by_code[new][places]
+        return slots
 
     def refill(self, old: "Catalogue", slots: NDArray[np.intp]) -> None:
         """Start with some of the texts of `old`."""
@@ -116,11 +131,11 @@ def _plant(packed: NDArray[np.uint8], children: Slots, parents: Slots, n_nodes: 
 
 def _packed(prefix: str) -> bytes:
     address, _, length = (prefix or "0.0.0.0/0").partition("/")  # a change of state has no prefix
-    is_six = ":" in address
     try:
-        octets = socket.inet_pton(socket.AF_INET6 if is_six else socket.AF_INET, address)
-        return bytes((is_six, range(8 * len(octets) + 1).index(int(length)))) + octets.ljust(16, b"\0")
-    except (OSError, ValueError):
+        if ":" in address:
+            return _SIX_HEADS[length] + socket.inet_pton(socket.AF_INET6, address)
+        return _FOUR_HEADS[length] + socket.inet_pton(socket.AF_INET, address) + bytes(12)
+    except (OSError, ValueError, KeyError):
         raise InputError(f"{prefix!r} is not a prefix") from None
 
 

@@ -10,7 +10,7 @@ from tocsin.core.compiled import borrowing_kernel
 from tocsin.core.keys import Slots
 from tocsin.core.schema import CARRIED, ORIGIN, UPDATES
 from tocsin.kinds.routing.catalogues import grown
-from tocsin.kinds.routing.coverage import Coverage
+from tocsin.kinds.routing.coverage import Cover, Coverage
 from tocsin.kinds.routing.resets import Resets
 from tocsin.kinds.routing.routes import Changes, Routes, Times
 from tocsin.kinds.routing.tallies import N_NAMED, SUMS, Tallies, tally
@@ -45,26 +45,37 @@ _TEXTS = ("peer", "prefix", "as_path")
 
 def compact(records: pl.DataFrame) -> pl.DataFrame:
     """Updates in 37 bytes each. The origin is read again from the path."""
-    texts = (
-        pl.col(name).fill_null("").cast(pl.Categorical(pl.Categories(name, "tocsin"))) for name in _TEXTS
-    )
-    return records.select("ts", "peer_as", "kind", *texts, CARRIED)
+    peer, as_path = (_coded_by_runs(records[name]) for name in ("peer", "as_path"))
+    return records.select("ts", "peer_as", "kind", peer, _coded(records["prefix"]), as_path, CARRIED)
+
+
+def _coded(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.Categorical(pl.Categories(texts.name, "tocsin"))).fill_null("")
+
+
+def _coded_by_runs(texts: pl.Series) -> pl.Series:
+    """The prefixes of one message share its peer and path, and comparing is quicker than looking up."""
+    is_first = texts.ne_missing(texts.shift()).to_numpy(writable=True)
+    is_first[:1] = True
+    return _coded(texts.filter(is_first)).gather(is_first.cumsum(dtype=np.uint32) - np.uint32(1))
 
 
 @borrowing_kernel
 def _follow_peers(
     starts: Times,
-    covered: NDArray[np.float64],
+    covers: NDArray[np.float64],
     spoken_as: Times,
     last: Times,
     levels: NDArray[np.float64],
     sums: NDArray[np.float64],
 ) -> None:
-    """Fill in what gaps hid of `sums`, and the AS of each quiet peer in `spoken_as` (-1 if it said nothing).
+    """Mend `sums` beside gaps, and fill in the AS of each quiet peer in `spoken_as` (-1 if it said nothing).
 
     `last` holds when each peer last spoke, its AS, and whether it has a level.
     """
     for interval in range(len(starts)):
+        share, backlog = covers[interval, 0], covers[interval, 1]
+        is_whole = share == 1 and backlog == 0
         for peer in range(spoken_as.shape[1]):
             if spoken_as[interval, peer] >= 0:
                 last[peer, 0], last[peer, 1] = starts[interval], spoken_as[interval, peer]
@@ -73,17 +84,20 @@ def _follow_peers(
             else:
                 continue
             for j in range(sums.shape[2]):
-                if covered[interval] < 1:
-                    sums[interval, peer, j] += (1 - covered[interval]) * levels[peer, j]
+                count, level = sums[interval, peer, j], levels[peer, j]
+                filled = count + (1 - share) * level
+                if is_whole:
+                    levels[peer, j] += (LEVEL_WEIGHT if last[peer, 2] > 0 else 1.0) * (count - level)
+                elif backlog == 0:
+                    sums[interval, peer, j] = filled
                 else:
-                    weight = LEVEL_WEIGHT if last[peer, 2] > 0 else 1.0
-                    levels[peer, j] += weight * (sums[interval, peer, j] - levels[peer, j])
-            if covered[interval] == 1:
+                    sums[interval, peer, j] = max(count / (share + backlog), min(filled, level))
+            if is_whole:
                 last[peer, 2] = 1
 
 
 def _seconds(rows: pl.DataFrame) -> Times:
-    return (rows["ts"].to_physical() // _MICROSECONDS).to_numpy()
+    return np.asarray(rows["ts"].to_physical().to_numpy() // _MICROSECONDS)
 
 
 def _lists(values: pl.Series, top: Slots) -> pl.Expr:
@@ -140,7 +154,7 @@ class Intervals:
             self._summarise(pl.concat(held), self._coverage.take(math.inf)) if held else INTERVALS.to_frame()
         )
 
-    def _summarise(self, rows: pl.DataFrame, coverage: dict[int, float]) -> pl.DataFrame:
+    def _summarise(self, rows: pl.DataFrame, coverage: dict[int, Cover]) -> pl.DataFrame:
         if rows.is_empty():
             return INTERVALS.to_frame()
         changes = self.routes.apply(rows)
@@ -148,7 +162,7 @@ class Intervals:
             return INTERVALS.to_frame()
         if not (is_spoken := changes.flags != 0).all():
             rows, changes = rows.filter(is_spoken), Changes(*(values[is_spoken] for values in changes))
-        starts, covered = np.array(list(coverage)) * self.seconds, np.array(list(coverage.values()))
+        starts, covers = np.array(list(coverage)) * self.seconds, np.array(list(coverage.values()))
         n_intervals, n_peers = len(starts), len(self.routes.peers)
         firsts = np.searchsorted(_seconds(rows), starts)
         first_cells = np.arange(n_intervals, dtype=np.int32) * np.int32(n_peers)
@@ -162,25 +176,25 @@ class Intervals:
         self._last, self._levels = grown(self._last, n_peers, -1), grown(self._levels, n_peers, 0)
         grid = (n_intervals, n_peers)
         _follow_peers(
-            starts, covered, peer_as.reshape(grid), self._last, self._levels, sums.reshape(*grid, -1)
+            starts, covers, peer_as.reshape(grid), self._last, self._levels, sums.reshape(*grid, -1)
         )
 
         by_name = (first_cells[:, None] + self.routes.peers.texts.arg_sort().to_numpy()).ravel()
         shown = by_name[peer_as[by_name] >= 0]
         interval, peer = np.divmod(shown, n_peers)
         origins = pl.concat([part.select(*ORIGIN) for part in (rows, *self._held[:1])])[firsts[interval]]
-        estimated = dict(zip(SUMS, sums[shown].T, strict=True))
+        exact, estimated = (dict(zip(SUMS, values[shown].T, strict=True)) for values in (tallies.sums, sums))
         with np.errstate(invalid="ignore"):
-            estimated |= {name: estimated[total] / estimated[n] for name, (total, n) in _MEANS.items()}
+            estimated |= {name: exact[total] / exact[n] for name, (total, n) in _MEANS.items()}
         columns = {
             "ts": starts[interval] * _MICROSECONDS,
             "peer": self.routes.peers.texts.gather(peer),
             "peer_as": peer_as[shown],
             **origins.to_dict(),
             **{name: estimated[name] for name in COUNTS},
-            "n_updates": tallies.sums[shown, SUMS.index("n_updates")],
+            "n_updates": exact["n_updates"],
             "is_reset": is_reset[shown],
-            "covered": covered[interval],
+            "covered": covers[interval, 0],
             **self._named(Tallies(*(values[shown] for values in tallies))).to_dict(),
         }
         return pl.DataFrame([pl.Series(name, columns[name]).cast(dtype) for name, dtype in INTERVALS.items()])

@@ -19,11 +19,12 @@ ANNOUNCED, WITHDRAWN, NEW, DUPLICATE, REPLACED, FLAP, NEW_ORIGIN, MORE_SPECIFIC 
 CHANGED = 1 << 8  # its path is not the route's last
 UNSURPRISING = 1 << 9  # a table transfer could hold it
 SESSION = 1 << 10  # a change in the session's state
+RESTORED = 1 << 11  # it undoes the route's last change, so those that it brings back are not to blame
 
 MOST_HOPS = 64  # of a longer path, only so many next to the origin are compared
 
 _NONE = -1
-_MINUTE, _PATH, _IS_WITHDRAWN = range(3)  # a route's fields
+_MINUTE, _IS_WITHDRAWN, _PATH, _FORMER_PATH = range(4)  # a route's fields
 _ORIGIN = 1  # a prefix's fields are _MINUTE and this
 _NEVER = -(1 << 31)
 
@@ -98,6 +99,8 @@ def _compare(
             old_origin = _origin(old_path, starts, hops)
         else:
             old_origin = owners[node, _ORIGIN] if owners[node, _MINUTE] >= oldest else UNKNOWN_AS
+        if not is_known or kinds[i] == TABLE:
+            routes[slot, _FORMER_PATH] = _NONE
         routes[slot, _MINUTE] = minutes[i]
         routes[slot, _IS_WITHDRAWN] = kinds[i] == WITHDRAW
         if kinds[i] == WITHDRAW:
@@ -125,12 +128,14 @@ def _compare(
                 if _differ(origin, owners[cover, _ORIGIN]):
                     changes.usurper[i] = origin
         if old_path != _NONE and path != old_path:
-            flags |= CHANGED
+            is_restored = path == routes[slot, _FORMER_PATH]
+            flags |= CHANGED | (RESTORED if is_restored else 0)
+            routes[slot, _FORMER_PATH] = _NONE if is_restored else old_path
             changes.old_path[i] = old_path
             changes.distance[i] = _edit_distance(old_path, path, starts, hops, costs)
         if _differ(origin, old_origin):
             flags |= NEW_ORIGIN
-            changes.usurper[i] = origin
+            changes.usurper[i] = UNKNOWN_AS if flags & RESTORED else origin
         if not flags & (CHANGED | NEW_ORIGIN):
             flags |= UNSURPRISING
         changes.flags[i], changes.origin[i] = flags, origin
@@ -143,7 +148,7 @@ class Routes:
         self.horizon = horizon
         self.peers, self.prefixes, self.paths = Catalogue(), Prefixes(), Paths()
         self.table = KeyTable(0)
-        self._routes = np.zeros((0, 3), np.int32)
+        self._routes = np.zeros((0, 4), np.int32)
         self._owners = np.zeros((0, 2), np.int32)  # for each node of the trie
         self._swept = _NEVER
 
@@ -163,7 +168,7 @@ class Routes:
             rows["kind"].to_physical().to_numpy().astype(np.uint8),
             minutes,
             slots,
-            self.prefixes.nodes[prefix],
+            self.prefixes.nodes.take(prefix),
             self.horizon,
             self._routes,
             self._owners,
@@ -181,8 +186,9 @@ class Routes:
         alive = np.flatnonzero(self._routes[: self.table.size, _MINUTE] >= oldest)
         self.table, self._routes = KeyTable.of(self.table.members[alive]), self._routes[alive]
 
-        has_path = self._routes[:, _PATH] != _NONE
-        used, self._routes[has_path, _PATH] = np.unique(self._routes[has_path, _PATH], return_inverse=True)
+        paths = self._routes[:, _PATH:]
+        is_path = paths != _NONE
+        used, paths[is_path] = np.unique(paths[is_path], return_inverse=True)
         old_paths, self.paths = self.paths, Paths(self.paths.systems)
         self.paths.refill(old_paths, used)
 

@@ -80,6 +80,21 @@ def _inserted(path: int, old_path: int, starts: Times, hops: Slots, found: Slots
     return n_found
 
 
+@borrowing_step
+def _is_rerouted(changes: Changes, i: int) -> bool:
+    return bool(
+        changes.flags[i] & (CHANGED | routes.RESTORED) == CHANGED and changes.usurper[i] == UNKNOWN_AS
+    )
+
+
+@borrowing_step
+def _is_alike(changes: Changes, i: int, last: int) -> bool:
+    """A message often moves many prefixes from one path to another."""
+    return (
+        last >= 0 and changes.path[i] == changes.path[last] and changes.old_path[i] == changes.old_path[last]
+    )
+
+
 @borrowing_kernel
 def _group(cells: Slots, bounds: Slots, order: Slots) -> None:
     """A counting sort: cell c then has the updates `order[bounds[c] : bounds[c + 1]]`."""
@@ -108,6 +123,7 @@ def _tally(
     insertions, suspects, origins, prefixes = polls
     for cell in range(len(is_reset)):
         updates, sums = order[bounds[cell] : bounds[cell + 1]], tallies.sums[cell]
+        n_found, last = 0, -1
         for i in updates:
             flags, path = changes.flags[i], changes.path[i]
             sums[_UPDATES] += flags & _UPDATE != 0
@@ -122,13 +138,19 @@ def _tally(
             if flags & _MOVED and changes.origin[i] != UNKNOWN_AS:
                 _vote(origins, changes.origin[i], 1)
             blamed[i] = changes.usurper[i]
-            if flags & CHANGED and blamed[i] == UNKNOWN_AS:
-                for j in range(_inserted(path, changes.old_path[i], starts, hops, found)):
+            if _is_rerouted(changes, i):
+                if not _is_alike(changes, i, last):
+                    n_found, last = _inserted(path, changes.old_path[i], starts, hops, found), i
+                for j in range(n_found):
                     _vote(insertions, found[j], 1)
         sums[_PREFIXES] = prefixes.voted[0]
 
+        last = -1
         for i in updates:
-            if changes.flags[i] & CHANGED and blamed[i] == UNKNOWN_AS:
+            if _is_rerouted(changes, i) and _is_alike(changes, i, last):
+                blamed[i] = blamed[last]
+            elif _is_rerouted(changes, i):
+                last = i
                 n_found, most = _inserted(changes.path[i], changes.old_path[i], starts, hops, found), 0
                 for j in range(n_found):
                     most = max(most, insertions.votes[found[j]])

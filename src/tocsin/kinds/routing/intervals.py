@@ -45,19 +45,10 @@ _TEXTS = ("peer", "prefix", "as_path")
 
 def compact(records: pl.DataFrame) -> pl.DataFrame:
     """Updates in 37 bytes each. The origin is read again from the path."""
-    peer, as_path = (_coded_by_runs(records[name]) for name in ("peer", "as_path"))
-    return records.select("ts", "peer_as", "kind", peer, _coded(records["prefix"]), as_path, CARRIED)
-
-
-def _coded(texts: pl.Series) -> pl.Series:
-    return texts.cast(pl.Categorical(pl.Categories(texts.name, "tocsin"))).fill_null("")
-
-
-def _coded_by_runs(texts: pl.Series) -> pl.Series:
-    """The prefixes of one message share its peer and path, and comparing is quicker than looking up."""
-    is_first = texts.ne_missing(texts.shift()).to_numpy(writable=True)
-    is_first[:1] = True
-    return _coded(texts.filter(is_first)).gather(is_first.cumsum(dtype=np.uint32) - np.uint32(1))
+    texts = (
+        pl.col(name).cast(pl.Categorical(pl.Categories(name, "tocsin"))).fill_null("") for name in _TEXTS
+    )
+    return records.select("ts", "peer_as", "kind", *texts, CARRIED)
 
 
 @borrowing_kernel

@@ -22,6 +22,7 @@ SUMS = (
 _N_BITS = _PREFIXES = SUMS.index("prefixes")
 _HOPS, _EDITS, _UPDATES = (SUMS.index(name) for name in ("hops", "edits", "n_updates"))
 _UPDATE = routes.ANNOUNCED | routes.WITHDRAWN
+_UNDECIDED = -1
 _MOVED = CHANGED | NEW_ORIGIN | routes.WITHDRAWN
 
 
@@ -71,20 +72,15 @@ def _inserted(path: int, old_path: int, starts: Times, hops: Slots, found: Slots
     old_end = starts[old_path + 1]
     for at in range(starts[path + 1] - 1, max(starts[path], starts[path + 1] - MOST_HOPS) - 1, -1):
         is_new = hops[at] != UNKNOWN_AS
-        for other in range(max(starts[old_path], old_end - MOST_HOPS), old_end):
-            is_new &= hops[other] != hops[at]
+        for other in range(old_end - 1, max(starts[old_path], old_end - MOST_HOPS) - 1, -1):
+            if hops[other] == hops[at]:
+                is_new = False
+                break
         for other in range(n_found):
             is_new &= found[other] != hops[at]
         found[n_found] = hops[at]
         n_found += is_new
     return n_found
-
-
-@borrowing_step
-def _is_rerouted(changes: Changes, i: int) -> bool:
-    return bool(
-        changes.flags[i] & (CHANGED | routes.RESTORED) == CHANGED and changes.usurper[i] == UNKNOWN_AS
-    )
 
 
 @borrowing_step
@@ -138,18 +134,20 @@ def _tally(
             if flags & _MOVED and changes.origin[i] != UNKNOWN_AS:
                 _vote(origins, changes.origin[i], 1)
             blamed[i] = changes.usurper[i]
-            if _is_rerouted(changes, i):
+            if flags & (CHANGED | routes.RESTORED) == CHANGED and blamed[i] == UNKNOWN_AS:
                 if not _is_alike(changes, i, last):
                     n_found, last = _inserted(path, changes.old_path[i], starts, hops, found), i
                 for j in range(n_found):
                     _vote(insertions, found[j], 1)
+                if n_found:
+                    blamed[i] = found[0] if n_found == 1 else _UNDECIDED
         sums[_PREFIXES] = prefixes.voted[0]
 
         last = -1
         for i in updates:
-            if _is_rerouted(changes, i) and _is_alike(changes, i, last):
+            if blamed[i] == _UNDECIDED and _is_alike(changes, i, last):
                 blamed[i] = blamed[last]
-            elif _is_rerouted(changes, i):
+            elif blamed[i] == _UNDECIDED:
                 last = i
                 n_found, most = _inserted(changes.path[i], changes.old_path[i], starts, hops, found), 0
                 for j in range(n_found):

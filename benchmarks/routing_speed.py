@@ -1,4 +1,4 @@
-"""A day of Route Views updates as whole processes: files to interval rows, beside `bgpdump -m` printing them."""
+"""A day of updates as whole processes: files to interval rows, beside `bgpdump -m` printing them."""
 
 import argparse
 import statistics

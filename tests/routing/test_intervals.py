@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from bounds import prove_bounds_are_checked, run_with_bounds_checks
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -10,6 +11,7 @@ from tocsin.core.errors import InputError
 from tocsin.core.schema import UPDATES
 from tocsin.kinds.routing.intervals import COUNTS, HORIZON, INTERVALS, LONGEST_QUIET, Intervals, compact
 from tocsin.kinds.routing.simulation import LEAKER, crisis_windows, simulate_updates
+from tocsin.readers import ReadOptions, read_chunks
 
 PREFIX = "198.51.100.0/24"
 
@@ -245,3 +247,24 @@ def test_texts_keep_their_meaning_when_no_chunk_is_held():
         intervals.feed(compact(updates_of([row]).with_columns(file=0, row=0)))
     assert intervals.finish()["duplicates"].to_list() == [1]
     assert len(intervals.routes.prefixes) == 5
+
+
+def test_real_data_shows_its_gap_with_ordinary_edges(real_data):
+    files = sorted((real_data / "mrt" / "routeviews_2008-02-24").glob("updates.20080224.18*"))[:3]
+    found = count(pl.concat(read_chunks(files, ReadOptions(kind="routing"), [])))
+    totals = found.group_by("second", maintain_order=True).agg(pl.sum("announcements"), pl.first("covered"))
+    assert [step for step in totals["second"].diff().drop_nulls() if step != 30] == [120]
+    edges = totals.filter(pl.col("covered") < 1)["announcements"] / totals["announcements"].median()
+    assert 0.5 < edges.min() <= edges.max() < 2.5
+
+
+def test_no_kernel_reads_out_of_bounds(tmp_path):
+    run_with_bounds_checks(__file__, tmp_path)
+
+
+if __name__ == "__main__":
+    prove_bounds_are_checked()
+    test_very_long_paths_are_compared_next_to_the_origin()
+    test_state_is_freed_past_the_horizon()
+    count(simulate_updates(hours=1, crises=["leak"]), 500, Intervals(horizon=120))
+    count(updates_of([(0, "a", "announce", prefix, "") for prefix in PREFIXES]), 1)

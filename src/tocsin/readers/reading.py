@@ -262,7 +262,8 @@ def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
         context.report.format = chosen.name
         yield from chosen.read(stream, context)
     except UnusableFile as problem:
-        if stream.cut_off and stream.head.count(b"\n") <= 8:  # too little is left to tell what it was
+        # Too little may be left to tell what it was.
+        if stream.cut_off and stream.head.count(b"\n") <= 8 and not holds_updates(plain_head(stream)):
             raise DamagedFile(CUT_OFF) from problem
         raise
     if stream.cut_off:

@@ -72,7 +72,7 @@ def _message_rows(message: dict[str, Any]) -> list[Row]:
         path = " ".join(map(_segment, _listed(message["path"])))
         prefixes = _listed(announcement["prefixes"])
         rows += [(*shared, "announce", value_as_text(prefix), path, None) for prefix in prefixes]
-    return rows
+    return list(dict.fromkeys(rows))  # a route with a second, link-local next hop is listed under each
 
 
 def _listed(value: object) -> list[Any]:
@@ -83,4 +83,9 @@ def _listed(value: object) -> list[Any]:
 
 def _segment(hop: object) -> str:
     """A list within the path is an AS set."""
-    return "{" + ",".join(map(ascii, hop)) + "}" if isinstance(hop, list) else ascii(hop)
+    return "{" + ",".join(map(_as_number, hop)) + "}" if isinstance(hop, list) else _as_number(hop)
+
+
+def _as_number(hop: object) -> str:
+    """Other tools may have turned it into a text or a float. Anything else makes the path unusable."""
+    return ascii(hop).strip("'").removesuffix(".0")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -20,13 +19,14 @@ from tocsin.core.protocols import Kind
 from tocsin.core.schema import CONNECTION_KIND, ORIGIN, SEQUENCE_KIND
 from tocsin.core.threads import thread_count
 from tocsin.detect.calibration import Allowance
+from tocsin.detect.labelling import Windows
 from tocsin.detect.model import Model, load_model
 from tocsin.detect.model_file import is_model_file
 from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, train_model
-from tocsin.kinds import kind_class
+from tocsin.kinds import as_read, kind_of
 from tocsin.members import check_method
 from tocsin.readers import FileReport, ReadOptions, Sources, read_all, read_chunks
 from tocsin.report.outputs import check_output
@@ -53,6 +53,7 @@ class Reading(TypedDict, total=False):
 
 class Options(Reading, total=False):
     local: str | Sequence[str]  # networks that are the user's own
+    interval: int | None  # seconds over which routing updates are counted
     seed: int
     n_jobs: int | None
     progress: bool | None  # None: if standard error is a terminal
@@ -99,18 +100,21 @@ def train(
     sources: Sources,
     output: PathLike | None = None,
     *,
-    labels: bool = True,
+    labels: bool | PathLike = True,
     method: str = "auto",
     smote: bool = False,
     **options: Unpack[Options],
 ) -> Model:
-    """Learn a network from its logs, or a table. Save the model to any `output`."""
-    choices = replace(_choices(method, options), use_labels=labels, smote=smote)
+    """Learn a network from its logs, or a table. Save the model to any `output`.
+
+    `labels` says whether to use the input's labels, or names a file of labelled time windows.
+    """
+    choices = replace(_choices(method, options), use_labels=bool(labels), smote=smote)
     sources = _reusable(sources)
     if output is not None:
         check_output(output, () if is_model_file(output) else sources)  # an old model may lie among the logs
     with showing_progress(options.get("progress")):
-        model = train_model(_timeline(sources, None, options), choices)
+        model = train_model(_timeline(sources, None, options, _windows(labels, options)), choices)
     if output is not None:
         model.save(output)
     return model
@@ -128,6 +132,12 @@ def show(model: Model | PathLike) -> str:
 
 def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unpack[Scanning]) -> Scan:
     """Find incidents. Without a model, learn from the input itself."""
+    return _scan(sources, model, options, None)
+
+
+def _scan(
+    sources: Sources, model: Model | PathLike | None, options: Scanning, windows: Windows | None
+) -> Scan:
     allowance = Allowance(options.pop("budget", None), options.pop("false_alarm_rate", None))
     opened = None if model is None else _opened(model)
     choices = _choices("auto", options)
@@ -136,7 +146,7 @@ def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unp
     with showing_progress(options.get("progress")), ThreadPoolExecutor(1) as meanwhile:
         if opened is not None:
             meanwhile.submit(opened.warm_up)
-        timeline = _timeline(sources, opened.kind if opened else None, options)
+        timeline = _timeline(sources, opened.kind if opened else None, options, windows)
         allowed = allowance.of(timeline.kind)
         if opened is None:
             return scan_alone(timeline, choices, allowed)
@@ -144,15 +154,20 @@ def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unp
 
 
 def evaluate(
-    sources: Sources, model: Model | PathLike | None = None, **options: Unpack[Scanning]
+    sources: Sources,
+    model: Model | PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    **options: Unpack[Scanning],
 ) -> "Evaluation":
-    """Scan labelled input, and set what was found against the labels."""
+    """Scan labelled input, and set what was found against the labels, or a file of them."""
     from tocsin.detect.evaluation import evaluate_scan  # it needs scikit-learn, which a scan does not
 
     opened = None if model is None else _opened(model)
     if opened is not None:
         options["normal"] = [*opened.training.normal, *as_names(options.get("normal", ()))]
-    found = scan(sources, opened, **options)
+    windows = _windows(labels, options)
+    found = _scan(sources, opened, options, windows and windows.as_whole_truth())
     return evaluate_scan(found, opened.training.labelled if opened and found.has_baseline else ())
 
 
@@ -163,6 +178,7 @@ def compare(
     split: float | str | datetime | None = None,
     shuffle: bool = False,
     labels: bool = True,
+    label_file: PathLike | None = None,
     **options: Unpack[Scanning],
 ) -> "Comparison":
     """Train each method and an IsolationForest on the earlier part of labelled input, and scan the rest.
@@ -176,7 +192,8 @@ def compare(
     choices = replace(_choices("auto", options), use_labels=labels)
     methods, cut = list(map(check_method, as_names(methods))), as_cut(0.5 if split is None else split)
     with showing_progress(options.get("progress")):
-        timeline = _timeline(sources, None, options)
+        windows = _windows(label_file, options)
+        timeline = _timeline(sources, None, options, windows and windows.as_whole_truth())
         return compare_methods(timeline, methods, choices, allowance.of(timeline.kind), cut, shuffle)
 
 
@@ -295,6 +312,12 @@ def _opened(model: Model | PathLike) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
+def _windows(labels: bool | PathLike | None, options: Options) -> Windows | None:
+    if labels is None or isinstance(labels, bool):
+        return None
+    return Windows.read(labels, ReadOptions(normal=options.get("normal", ())))
+
+
 def _choices(method: str, options: Options) -> Choices:
     """Check the settings before any long work."""
     choices = Choices(check_method(method), options.get("seed", 0), options.get("n_jobs"))
@@ -304,9 +327,15 @@ def _choices(method: str, options: Options) -> Choices:
     return choices
 
 
-def _timeline(sources: Sources, kind: Kind | None, options: Options) -> Timeline:
+def _timeline(
+    sources: Sources, kind: Kind | None, options: Options, windows: Windows | None = None
+) -> Timeline:
     """Read the input as `kind`, or as whatever it is."""
-    settings = {"local": as_names(options.get("local", ()))}
+    settings = {"local": as_names(options.get("local", ())), "interval": options.get("interval")}
     reading: dict[str, Any] = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
-    kind_named = cache(lambda name: (kind or kind_class(name)()).configured(settings))
-    return Timeline(sources, ReadOptions(**reading, kind=kind.name if kind else None), kind_named)
+    return Timeline(
+        sources,
+        ReadOptions(**reading, kind=as_read(kind) if kind else None),
+        lambda name, records: (kind or kind_of(name, records)).configured(settings),
+        windows,
+    )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tocsin.core.defaults import BUDGET, FALSE_ALARM_RATE
+from tocsin.core.defaults import BUDGET, FALSE_ALARM_RATE, INTERVAL
 from tocsin.core.errors import TocsinError
 
 Command = Callable[..., None]
@@ -32,6 +32,9 @@ ModelPath = Annotated[
         metavar="MODEL",
         help="A model from `tocsin train`. Without one, learn from the input.",
     ),
+]
+LabelFile = Annotated[
+    Path | None, Option("--labels", metavar="FILE", help="A table of time windows: start, end, label.")
 ]
 
 
@@ -61,13 +64,17 @@ def learning(
         list[str] | None,
         Option(metavar="NETWORK", help="A network that is yours, such as 192.0.2.0/24. Repeatable."),
     ] = None,
+    interval: Annotated[
+        int | None,
+        Option(min=1, metavar="SECONDS", help=f"To count routing updates over.  [default: {INTERVAL}]"),
+    ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="The seed of rehearsal and learning.")] = 0,
     jobs: Annotated[
         int | None,
         Option(min=1, metavar="N", callback=_limit_threads, help="Threads to use.  [default: all cores]"),
     ] = None,
 ) -> dict[str, Any]:
-    return {"local": local or (), "seed": seed, "n_jobs": jobs}
+    return {"local": local or (), "interval": interval, "seed": seed, "n_jobs": jobs}
 
 
 def reading(

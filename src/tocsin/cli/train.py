@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import tocsin
-from tocsin.cli.options import Paths, learning, reading, sharing
+from tocsin.cli.options import LabelFile, Paths, learning, reading, sharing
 
 
 @sharing(learning, reading)
@@ -12,6 +12,7 @@ def run(
     paths: Paths,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     no_labels: Annotated[bool, Option("--no-labels", help="Do not use the labels in the input.")] = False,
+    label_file: LabelFile = None,
     method: Annotated[
         str, Option(metavar="NAME", help="auto, forest, bites, mars, immune, cspra-id or excess.")
     ] = "auto",
@@ -20,8 +21,12 @@ def run(
     ] = False,
     **options: Any,
 ) -> None:
-    """Learn a network from its logs, or sequences or a table, with or without labels."""
+    """Learn a network from its logs, or routing updates, sequences or a table, with or without labels."""
     from tocsin.report.terminal import print_lines
 
-    model = tocsin.train(paths, output, labels=not no_labels, method=method, smote=smote, **options)
+    if no_labels and label_file:
+        raise tocsin.TocsinError("give --labels or --no-labels, not both")
+    model = tocsin.train(
+        paths, output, labels=label_file or not no_labels, method=method, smote=smote, **options
+    )
     print_lines([*model.describe(), f"Saved to {output}"])

@@ -4,3 +4,4 @@ BUDGET = 10.0  # false incidents a day
 FALSE_ALARM_RATE = 0.01  # of a table's normal rows
 MAX_WORK = 2e9  # of a search for patterns: about so many records looked at, or a few seconds
 DEMO_FOLDER = "tocsin-demo"
+INTERVAL = 30  # seconds over which routing updates are counted

@@ -10,6 +10,7 @@ import polars as pl
 from tocsin.core.words import listed
 
 ACT, REVIEW = "act", "review"
+MOST_NAMES = 10  # of an incident's sources, targets and services
 UNIDENTIFIED = "unidentified"  # like known attacks, but not like one of them
 NOVEL = "novel"  # like neither normal records nor known attacks
 
@@ -44,6 +45,8 @@ class Incident:
     n_targets: int = 0
     services: list[str] = field(default_factory=list)
     n_services: int = 0
+    peers: list[str] = field(default_factory=list)  # for routing: where it was seen
+    n_peers: int = 0
     records: int
     file: str  # where its first record is
     row: int
@@ -52,7 +55,7 @@ class Incident:
     @property
     def who(self) -> str:
         """The sources in a few words, or else the key or the row."""
-        if self.targets:
+        if self.targets or self.file in self.sources or self.n_sources > 1:
             return listed(self.sources[:1], self.n_sources)
         return f"{self.sources[0] if self.sources else f'row {self.row}'} of {self.file}"
 
@@ -76,3 +79,4 @@ class Findings:
     rows: pl.DataFrame  # `position`, `candidate`
     describe: Callable[[Sequence[int]], list[Incident]]
     background: Sequence[str] = ()  # lines for what is too common to list
+    hindsight: float = 0.5  # the incident's share of a row's final score

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -82,6 +82,7 @@ class Member(Protocol):
     needs_attacks: ClassVar[bool]  # labelled or rehearsed
     is_one_sided: ClassVar[bool] = False  # it takes more for odder
     is_quick: ClassVar[bool] = True  # to fit
+    needs_traits: ClassVar[bool] = False
     reads_patterns: ClassVar[bool] = False  # trees gain nothing from them, and they slow a scan
 
     @classmethod
@@ -103,6 +104,14 @@ class Member(Protocol):
     @classmethod
     def from_arrays(cls, arrays: Arrays, n_features: int, n_types: int) -> Self:
         """Raises ValueError or KeyError for arrays that `to_arrays` cannot have given."""
+
+
+@runtime_checkable
+class Condensing(Protocol):
+    """A kind whose scored rows each sum up many encoded ones."""
+
+    def condense(self, pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """From encoded rows in time order. Each row that it gives has an `interval`, which others may share."""
 
 
 class Kind(Protocol):

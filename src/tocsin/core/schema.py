@@ -6,7 +6,7 @@ NORMAL = "normal"
 
 # The kinds of record. A table has its own columns, with `label` and, if it has times, `ts`.
 CONNECTION_KIND, SEQUENCE_KIND, TABLE_KIND = "connections", "sequences", "tables"
-ROUTING_KIND = "routing"
+ROUTING_KIND, SERIES_KIND = "routing", "series"
 
 CONNECTIONS = pl.Schema(
     {

@@ -72,6 +72,7 @@ class Sample:
             periods,
             is_plain,
             odd_share,
+            self.kind.categorical,
             views=self.kind.views,
             traits=self.kind.traits,
         )

@@ -23,7 +23,6 @@ from tocsin.readers import FileReport
 
 log = logging.getLogger("tocsin")
 
-_INCIDENT_SHARE = 0.5  # of a row's final score: hindsight lifts a scan's first rows, and sinks stray ones
 _SURE_SCORE = 0.6  # a known type of attack that scores so much is listed however long the list
 _SPARE_PLACES = 2  # on the list, since some doubtful incidents are true
 _SHOWN_INCIDENTS = 30
@@ -65,13 +64,22 @@ class Scan:
     def scores(self) -> pl.DataFrame:
         """A row for each record, in input order: file, row, score, alert, incident, attack_type."""
         rows = self.judged_rows("path")
+        if "interval" in self._scored.lazy().collect_schema():
+            worst = self.judged_rows("path", ts="interval").sort("alert", "score", maintain_order=True)
+            return (
+                worst.unique("ts", keep="last")
+                .sort("ts")
+                .with_columns(file=pl.col("path").cast(pl.String))
+                .drop("path")
+                .collect()
+            )
         if "rows" in self._scored.lazy().collect_schema():
             rows = self.judged_rows("path", "rows").with_columns(row="rows").drop("rows").explode("row")
         return (
             rows.sort("file", "row").with_columns(file=pl.col("path").cast(pl.String)).drop("path").collect()
         )
 
-    def judged_rows(self, *more: str) -> pl.LazyFrame:
+    def judged_rows(self, *more: str, **renamed: str) -> pl.LazyFrame:
         """The columns of `scores` in the order of scoring, with `file` as an index into `files`."""
         whole = self._findings.rows.join(self._findings.candidates, on="candidate").select(
             "position",
@@ -81,10 +89,11 @@ class Scan:
             alert=pl.col("candidate").is_in(self._listed["candidate"].implode()),
         )
         score = pl.col("score").cast(pl.Float64)
-        if self.days is not None:
+        if self.days is not None and (hindsight := self._findings.hindsight):
+            # Hindsight lifts a scan's first rows, and sinks stray ones.
             # The thousandth row of one novelty is as strange as the first, but tells no more than the whole.
             score = pl.when(attack_type=NOVEL).then(pl.min_horizontal(score, "whole")).otherwise(score)
-            score = score * (1 - _INCIDENT_SHARE) + pl.col("whole").fill_null(0) * _INCIDENT_SHARE
+            score = score * (1 - hindsight) + pl.col("whole").fill_null(0) * hindsight
         return (
             self._scored.lazy()
             .join(whole.lazy(), on="position", how="left", maintain_order="left")
@@ -96,6 +105,7 @@ class Scan:
                 pl.when("alert").then("id").alias("incident"),
                 pl.when("alert").then("attack_type"),
                 *more,
+                **renamed,
             )
         )
 

@@ -1,7 +1,7 @@
 """A growing table that moves to disk when it gets large."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Final
@@ -19,18 +19,26 @@ _LIMITS = np.iinfo(np.int64)
 class Spool:
     """Its files are private to the user, and go when it does."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_rows: int | None = None) -> None:
+        self._max_rows = max_rows or MAX_ROWS_IN_MEMORY
         self.n_rows = 0
         self._n_held = 0
         self._held: list[pl.DataFrame] = []
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._files: list[Path] = []
 
+    @classmethod
+    def of(cls, frames: Iterable[pl.DataFrame], max_rows: int | None = None) -> "Spool":
+        spool = cls(max_rows)
+        for frame in frames:
+            spool.append(frame)
+        return spool
+
     def append(self, frame: pl.DataFrame) -> None:
         self._held.append(frame)
         self.n_rows += len(frame)
         self._n_held += len(frame)
-        if self._n_held > MAX_ROWS_IN_MEMORY:
+        if self._n_held > self._max_rows:
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tocsin-")
             self._files.append(Path(self._folder.name, f"{len(self._files)}.parquet"))
             pl.concat(self._held, how=_JOINED).write_parquet(self._files[-1], compression="lz4")

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.core.errors import InputError
-from tocsin.core.protocols import Kind
+from tocsin.core.protocols import Condensing, Kind
 from tocsin.core.words import listed
+from tocsin.detect.labelling import Windows
 from tocsin.detect.spool import Spool
 from tocsin.readers import FileReport, ReadOptions, Sources, read_chunks
 
@@ -35,18 +36,35 @@ def covered_seconds(times: pl.Series) -> NDArray[np.int64]:
 class Timeline:
     """Encoded records with their `file`, `path`, `row` and `label`."""
 
-    def __init__(self, sources: Sources, options: ReadOptions, kind_named: Callable[[str], Kind]) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        options: ReadOptions,
+        kind_of: Callable[[str, pl.DataFrame], Kind],
+        windows: Windows | None = None,
+    ) -> None:
         self.reports: list[FileReport] = []
         self.options = options
         self._spool = Spool()
         for records in read_chunks(sources, options, self.reports):
             report = self.reports[records["file"][0]]
-            self.kind = kind_named(report.kind)
+            if not self._spool.n_rows:
+                self.kind = kind_of(report.kind, records)
             try:
                 encoded = self.kind.encode(records)
             except InputError as error:
                 raise InputError(f"{report.path}: {error}") from error
             self._spool.append(encoded.with_columns(path=pl.lit(report.path, pl.Categorical)))
+        if isinstance(self.kind, Condensing):
+            paths = pl.Series([report.path for report in self.reports], dtype=pl.Categorical)
+            condensed = self.kind.condense(self._spool.sorted_by("ts"))
+            self._spool = Spool.of(rows.with_columns(path=paths.gather(rows["file"])) for rows in condensed)
+            if not self._spool.n_rows:
+                raise InputError(
+                    f"{self.reports[0].path}: there are no changes to judge, only a table or the states of sessions"
+                )
+        if windows is not None:
+            self._spool = Spool.of(map(windows.laid_over, self._spool.in_order()))
         self.fields_by_file = self.kind.fields_by_file(self._spool.lazy())
 
     @property

@@ -2,13 +2,34 @@
 
 from importlib import import_module
 
-from tocsin.core.protocols import Kind
-from tocsin.core.schema import CONNECTION_KIND, SEQUENCE_KIND, TABLE_KIND
+import polars as pl
 
-_CLASSES = {CONNECTION_KIND: "Connections", SEQUENCE_KIND: "Sequences", TABLE_KIND: "Tables"}
+from tocsin.core.protocols import Kind
+from tocsin.core.schema import CONNECTION_KIND, ROUTING_KIND, SEQUENCE_KIND, SERIES_KIND, TABLE_KIND
+
+_CLASSES = {
+    CONNECTION_KIND: "Connections",
+    ROUTING_KIND: "Routing",
+    SEQUENCE_KIND: "Sequences",
+    SERIES_KIND: "Series",
+    TABLE_KIND: "Tables",
+}
 
 
 def kind_class(name: str) -> type[Kind]:
     class_name = _CLASSES[name]
     found: type[Kind] = getattr(import_module(f"tocsin.kinds.{name}.kind"), class_name)
     return found
+
+
+def kind_of(name: str, records: pl.DataFrame) -> Kind:
+    """The kind for records that a reader calls `name`. To a reader, a series is one more table."""
+    if name == TABLE_KIND:
+        from tocsin.kinds.series.kind import is_series
+
+        name = SERIES_KIND if is_series(records) else name
+    return kind_class(name)()
+
+
+def as_read(kind: Kind) -> str:
+    return TABLE_KIND if kind.name == SERIES_KIND else kind.name

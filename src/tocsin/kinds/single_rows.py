@@ -27,6 +27,7 @@ class SingleRows:
     def configured(self, settings: Mapping[str, Any]) -> Self:
         if settings.get("local"):
             raise InputError(f"--local is for connections, and the input is read as {self.name}")
+        refuse_interval(settings, self.name)
         return self
 
     def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int, as_features: bool) -> Self:
@@ -39,6 +40,11 @@ class SingleRows:
         self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator
     ) -> Iterator[pl.DataFrame]:
         return iter(())
+
+
+def refuse_interval(settings: Mapping[str, Any], kind: str) -> None:
+    if settings.get("interval") is not None:
+        raise InputError(f"--interval is for routing updates, and the input is read as {kind}")
 
 
 def find_rows(

@@ -62,7 +62,10 @@ class Panel(Member):
     @classmethod
     def fit(cls, examples: Examples, fitting: Fitting) -> list[Self]:
         if examples.views:
-            seats, fusion = cls.for_logs, None
+            seats, fusion = (
+                tuple(seat for seat in cls.for_logs if examples.traits or not seat.member.needs_traits),
+                None,
+            )
         else:
             seats, fusion = cls.for_rows, Fusion.fit(cls.for_rows, examples, fitting)
             # A few trees give too coarse a tail, and would set the threshold too low, unless rows are many.
@@ -116,5 +119,6 @@ class Panel(Member):
         members = {
             seat.name: seat.member.from_arrays(under(seat.name, arrays), n_features, n_types)
             for seat in (cls.for_rows if fused else cls.for_logs)
+            if not seat.member.needs_traits or under(seat.name, arrays)
         }
         return cls(members, Fusion.from_arrays(fused, cls.for_rows) if fused else None)

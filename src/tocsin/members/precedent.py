@@ -31,6 +31,7 @@ _LEAST_ODD = 7.0  # in nats
 @dataclass(frozen=True)
 class PrecedentMember(Member):
     needs_attacks: ClassVar[bool] = False
+    needs_traits: ClassVar[bool] = True
 
     columns: NDArray[np.int64]  # the setting, and then the traits
     surprises: NDArray[np.float32]  # (n_traits, setting, value), in nats

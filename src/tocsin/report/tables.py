@@ -11,6 +11,7 @@ from tocsin.core.files import PathLike, replacing
 from tocsin.detect.spool import Spool
 
 SUFFIXES = (".parquet", ".csv", ".jsonl")
+_MOST_HELD_ROWS = 500_000
 _ISO_8601 = "%Y-%m-%dT%H:%M:%S%.6fZ"
 
 
@@ -24,9 +25,7 @@ def table_suffix(path: PathLike) -> str:
 def write_table(chunks: Iterable[pl.DataFrame], path: PathLike) -> int:
     """Write all the rows or none, and give their number."""
     suffix = table_suffix(path)
-    spool = Spool()
-    for chunk in chunks:
-        spool.append(chunk)
+    spool = Spool.of(chunks, _MOST_HELD_ROWS)
     with replacing(path) as stream:
         write_rows(spool.lazy(), stream, suffix)
     return spool.n_rows

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tocsin.core.incident import Findings, Incident
+from tocsin.core.incident import MOST_NAMES, Findings, Incident
 from tocsin.kinds.connections.crowd import (
     describe_crowd,
     in_crowd,
@@ -19,7 +19,6 @@ from tocsin.kinds.connections.grouping import group_rows
 from tocsin.kinds.connections.habits import describe_habits
 from tocsin.kinds.connections.reasons import Yardstick, give_reasons
 
-MOST_NAMES = 10  # of an incident's sources, targets and services
 _AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
 
 

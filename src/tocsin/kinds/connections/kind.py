@@ -37,6 +37,7 @@ from tocsin.kinds.connections.rehearsal import rehearse
 from tocsin.kinds.connections.rehearsal.attacks import ATTACKS
 from tocsin.kinds.connections.traits import TRAITS, Columns
 from tocsin.kinds.norms import check_norms, find_norms
+from tocsin.kinds.single_rows import refuse_interval
 from tocsin.patterns.feature_set import PatternSet
 
 log = logging.getLogger("tocsin")
@@ -123,6 +124,7 @@ class Connections:
         return type(self)(self.local, fields)
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
+        refuse_interval(settings, self.name)
         if settings.get("local") and "inside hosts" not in self.fields:
             log.warning(
                 "--local changes nothing: the model was trained without it. Give it to `tocsin train`."

@@ -44,8 +44,12 @@ class Tables(SingleRows):
     norms: Features | None = None
 
     @property
-    def feature_names(self) -> Sequence[str]:
+    def columns(self) -> Sequence[str]:
         return sorted(self.fields)
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        return self.columns
 
     @property
     def feature_words(self) -> Sequence[str]:
@@ -96,7 +100,9 @@ class Tables(SingleRows):
 
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
         # A column that is text in one file and numbers in another has been joined as text.
-        return encoded.with_columns(map(_spelt_alike, encoded.select(pl.col(pl.String).exclude("label"))))
+        return encoded.with_columns(
+            map(_spelt_alike, encoded.select(pl.selectors.string() & pl.selectors.starts_with(PREFIX)))
+        )
 
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
         def shares(column: pl.Series) -> dict[str, float]:
@@ -112,7 +118,7 @@ class Tables(SingleRows):
                 value: count / len(column) for value, count in counts.rows()
             }
 
-        columns = {name: normal[PREFIX + name] for name in self.feature_names}
+        columns = {name: normal[PREFIX + name] for name in self.columns}
         return replace(
             self, shares={name: shares(text) for name, text in columns.items() if text.dtype == pl.String}
         )
@@ -121,14 +127,15 @@ class Tables(SingleRows):
         return self
 
     def context(self) -> Callable[[pl.DataFrame], Features]:
-        def features(rows: pl.DataFrame) -> Features:
-            columns = [_as_numbers(rows[PREFIX + name]).to_numpy() for name in self.feature_names]
-            return np.array(columns, np.float32).T
+        return lambda rows: self.own_values(rows, self.columns)
 
-        return features
+    @staticmethod
+    def own_values(rows: pl.DataFrame, names: Sequence[str]) -> Features:
+        columns = [_as_numbers(rows[PREFIX + name]).to_numpy() for name in names]
+        return np.array(columns, np.float32).reshape(len(names), len(rows)).T
 
     def groups(self, encoded: pl.DataFrame) -> NDArray[np.int64]:
-        """Equal rows, or in a series the rows of one period, would vouch for one another."""
+        """Equal rows, or with times the rows of one period, would vouch for one another."""
         if encoded["ts"].count():
             return (encoded["ts"].rank("dense").fill_null(0).to_numpy().astype(np.int64) * _N_PERIODS) // len(
                 encoded
@@ -162,12 +169,12 @@ class Tables(SingleRows):
         return find_rows(scored, [text, pl.col("ts").alias("end")], tell)
 
     def describe(self) -> list[str]:
-        names = self.feature_names
+        names = self.columns
         first = listed(names[:_LISTED_COLUMNS], len(names))
         return [f"Columns: {first}; {counted(len(self.shares), 'column')} of text"]
 
     def to_state(self) -> tuple[dict[str, Any], Arrays]:
-        return {"fields": self.feature_names, "shares": self.shares}, {} if self.norms is None else {
+        return {"fields": self.columns, "shares": self.shares}, {} if self.norms is None else {
             "norms": self.norms
         }
 

@@ -1,0 +1,75 @@
+"""Routing updates as a kind of record: a series of counts for each peer."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import polars as pl
+from tocsin.kinds.routing.intervals import COUNTS, Intervals, compact
+
+from tocsin.core.defaults import INTERVAL
+from tocsin.core.incident import Findings
+from tocsin.core.keys import text_key
+from tocsin.core.parameters import check_whole
+from tocsin.core.protocols import Arrays
+from tocsin.core.schema import ROUTING_KIND
+from tocsin.kinds.routing.reasons import IS_ALARMING, IS_LOCAL, TOTALS, tell_routing
+from tocsin.kinds.routing.rehearsal import EPISODES
+from tocsin.kinds.series.findings import find_spells
+from tocsin.kinds.series.kind import Series
+from tocsin.kinds.series.rehearsal import Episode
+from tocsin.kinds.tables.kind import PREFIX
+
+
+@dataclass(frozen=True)
+class Routing(Series):
+    name: ClassVar[str] = ROUTING_KIND
+    noun: ClassVar[str] = "peer interval"
+    episodes: ClassVar[Sequence[Episode]] = EPISODES
+
+    fields: frozenset[str] = frozenset(COUNTS)
+    interval: int = INTERVAL
+
+    def configured(self, settings: Mapping[str, Any]) -> Self:
+        super().configured({**settings, "interval": None})
+        interval = settings.get("interval")
+        return self if interval is None else replace(self, interval=check_whole("--interval", interval, 1))
+
+    def using(self, fields: frozenset[str]) -> Self:
+        return type(self)(interval=self.interval)
+
+    def encode(self, records: pl.DataFrame) -> pl.DataFrame:
+        return compact(records)
+
+    def condense(self, pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        intervals = Intervals(self.interval)
+        yield from map(self._as_series, map(intervals.feed, pieces))
+        yield self._as_series(intervals.finish())
+
+    def _as_series(self, counted: pl.DataFrame) -> pl.DataFrame:
+        keys = {peer: text_key(peer) for peer in counted["peer"].unique()}
+        return counted.rename({name: PREFIX + name for name in COUNTS}).with_columns(
+            series=pl.col("peer").replace_strict(keys, default=0, return_dtype=pl.UInt64),
+            step=pl.lit(self.interval, pl.Int64),
+            interval="ts",
+            label=pl.lit(None, pl.String),
+        )
+
+    def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:
+        return dict.fromkeys(encoded.select(pl.col("file").unique()).collect().to_series(), self.fields)
+
+    def _name(self) -> pl.Expr:
+        return pl.format("{} (AS{})", "peer", pl.col("peer_as").cast(pl.String).fill_null("?"))
+
+    def find(self, scored: pl.LazyFrame) -> Findings:
+        return find_spells(scored, tell_routing, IS_LOCAL, IS_ALARMING, TOTALS)
+
+    def describe(self) -> list[str]:
+        return [f"Intervals: {self.interval} s for each peer"]
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        return {"fields": self.columns, "interval": self.interval}, {}
+
+    @classmethod
+    def from_state(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        return cls(frozenset(settings["fields"]), interval=max(1, int(settings["interval"])))

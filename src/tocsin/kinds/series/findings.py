@@ -1,0 +1,141 @@
+"""From scored rows of series to incidents: a stretch of time in which some of them were disturbed."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.incident import ACT, MOST_NAMES, NOVEL, REVIEW, Findings, Incident
+from tocsin.core.words import lasting
+from tocsin.kinds.series.levels import DAY, LONG, squashed
+
+_AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
+_MOST_QUOTED = 3
+
+# From an incident's facts, its rows and the rows of the day before it: its names and reasons.
+Teller = Callable[[Mapping[str, Any], pl.DataFrame, pl.DataFrame], dict[str, Any]]
+
+
+def find_spells(
+    scored: pl.LazyFrame, tell: Teller, is_local: pl.Expr, is_alarming: pl.Expr, more: Sequence[pl.Expr] = ()
+) -> Findings:
+    """`is_local` marks the facts of trouble that is one series' own. They can use the aggregates in `more`."""
+    second, step = pl.col("ts").dt.epoch("s"), pl.col("step").clip(60)
+    n_running = scored.group_by(tick=second // step).agg(n_running=pl.n_unique("series"))
+    rows = (
+        scored.filter("flagged")
+        .with_columns(tick=second // step)
+        .join(n_running, on="tick", maintain_order="left")
+        .with_columns(spell=(second.diff() > LONG * step).fill_null(True).cum_sum())
+        .collect()
+    )
+    ticks = rows.group_by("spell", "tick").agg(
+        pl.col("score").cast(pl.Float64).max(), n=pl.n_unique("series"), n_running=pl.first("n_running")
+    )
+    # Series that agree, and a disturbance that lasts, make the evidence.
+    agreement = (pl.col("n") / pl.col("n_running").clip(upper_bound=3)).clip(upper_bound=1)
+    weighed = ticks.group_by("spell").agg(
+        sureness=pl.col("score").top_k(10).mean(),
+        weight=(agreement**2).sum(),
+        widest=pl.max("n"),
+        n_running=pl.max("n_running"),
+        n_ticks=pl.len(),
+    )
+    votes = rows.group_by("spell", attack_type="type").agg(
+        votes=pl.col("confidence").cast(pl.Float64).sum(), n=pl.len()
+    )
+    # A known kind of trouble is odd too, so `novel` needs a clear majority.
+    lead = pl.col("votes") * pl.when(attack_type=NOVEL).then(0.25).otherwise(1)
+    types = (
+        votes.with_columns(confidence=(pl.col("votes") / pl.sum("n").over("spell")).round(3))
+        .sort(lead, "attack_type")
+        .group_by("spell")
+        .agg(pl.last("attack_type", "confidence"))
+    )
+    score = (
+        pl.col("sureness") * (1 - 0.6 / (1 + pl.col("weight") / 5)) * pl.when(is_local).then(0.4).otherwise(1)
+    )
+    facts = (
+        rows.group_by("spell")
+        .agg(
+            *more,
+            pl.first("row", "name", "step"),
+            file=pl.first("path"),
+            start=pl.first("ts"),
+            end=pl.last("ts"),
+            records=pl.len(),
+        )
+        .join(weighed, on="spell")
+        .join(types, on="spell")
+        .with_columns(
+            score=pl.when(is_alarming).then((1 + score) / 2).otherwise(score).round(6),
+            priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW)),
+        )
+        .sort("score", "start", descending=[True, False])
+        .with_row_index("candidate")
+    )
+    ids = [hashlib.blake2b(start.isoformat().encode(), digest_size=5).hexdigest() for start in facts["start"]]
+    facts = facts.with_columns(id=pl.Series(ids, dtype=pl.String))
+    rows = rows.join(facts.select("spell", "candidate"), on="spell", maintain_order="left")
+
+    def describe(candidates: Sequence[int]) -> list[Incident]:
+        incidents = []
+        for fact in facts[list(candidates)].to_dicts():
+            memory = timedelta(seconds=max(DAY, 100 * fact["step"]))
+            before = scored.filter(
+                pl.col("ts").is_between(fact["start"] - memory, fact["start"], closed="left")
+            )
+            told = tell(fact, rows.filter(candidate=fact["candidate"]), before.collect())
+            incidents.append(Incident(**{name: fact[name] for name in (*_AS_GATHERED, "confidence")}, **told))
+        return incidents
+
+    candidates = facts.select("candidate", "id", "score", "priority", "attack_type", "start", "end")
+    return Findings(candidates, rows.select("position", "candidate"), describe, hindsight=0)
+
+
+def busiest(rows: pl.DataFrame) -> pl.Series:
+    """The names of the series, the one with most evidence first."""
+    return rows.group_by("name").agg(pl.sum("score")).sort("score", "name", descending=[True, False])["name"]
+
+
+def changes(rows: pl.DataFrame, before: pl.DataFrame, words: Mapping[str, str]) -> list[str]:
+    """The columns that moved most in the series with most evidence. `words` names each column."""
+    name = busiest(rows)[0]
+    during, usual = (
+        part.filter(name=name).select(pl.col(*words).cast(pl.Float64).fill_nan(None))
+        for part in (rows, before)
+    )
+    now, then = (part.median().to_numpy()[0] for part in (during, usual))
+    spread = np.nan_to_num(
+        squashed(usual.quantile(0.9).to_numpy()[0]) - squashed(usual.quantile(0.1).to_numpy()[0])
+    )
+    moves = np.nan_to_num(np.abs(squashed(now) - squashed(then)) / (spread + 0.5))
+    return [
+        f"{list(words.values())[at]} {_figure(now[at])}, against {_figure(then[at])} before"
+        for at in np.argsort(-moves, kind="stable")[:_MOST_QUOTED]
+        if moves[at] > moves.max() / 4
+    ]
+
+
+def extent(fact: Mapping[str, Any], n_series: int, noun: str) -> str:
+    among = (
+        f" at {n_series:,} of {max(fact['n_running'], n_series):,} {noun}" if fact["n_running"] > 1 else ""
+    )
+    return f"for {lasting((fact['end'] - fact['start']).total_seconds() + fact['step'])}{among}"
+
+
+def tell_series(words: Mapping[str, str]) -> Teller:
+    def tell(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFrame) -> dict[str, Any]:
+        names, moved = busiest(rows), changes(rows, before, words)
+        reasons = [f"left its usual level {extent(fact, len(names), 'series')}"]
+        reasons += [f"a typical row there had {'; '.join(moved)}"] if moved else []
+        return {"sources": names.head(MOST_NAMES).to_list(), "n_sources": len(names), "reasons": reasons}
+
+    return tell
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -250,10 +250,15 @@ def mine(
 
 
 def demo(
-    out: PathLike = DEMO_FOLDER, *, seed: int = 0, n_jobs: int | None = None, progress: bool | None = None
+    out: PathLike = DEMO_FOLDER,
+    *,
+    routing: bool = False,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
 ) -> Scan:
-    """Simulate an office, train on two ordinary days without labels, and scan a day with attacks."""
-    from tocsin.kinds.connections.office import simulate_office, write_zeek_log
+    """Simulate an office or a route collector, learn it without labels, and scan a troubled time."""
+    from tocsin.kinds.demos import simulate_collector_files, simulate_office_files
     from tocsin.report.incidents import write_incidents
 
     folder = Path(out)
@@ -261,11 +266,7 @@ def demo(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise TocsinError(f"{out}: cannot make the folder: {error.strerror}") from error
-    attacks = ("port_scan", "sweep", "flood", "password_guessing", "beacon", "upload", "worm")
-    baseline, today = folder / "demo-baseline.conn.log", folder / "demo-today.conn.log"
-    log.info(f"Simulating an office in {folder}: two ordinary days, then one with {len(attacks)} attacks.")
-    write_zeek_log(simulate_office(days=2, seed=seed), baseline, labels=False)
-    write_zeek_log(simulate_office(first_day=2, attacks=attacks, seed=seed), today, labels=True)
+    baseline, today = (simulate_collector_files if routing else simulate_office_files)(folder, seed)
     model = train(baseline, folder / "demo.tocsin", seed=seed, n_jobs=n_jobs, progress=progress)
     found = scan(today, model, n_jobs=n_jobs, progress=progress)
     write_incidents(found.incidents, folder / "demo-incidents.jsonl")

@@ -111,7 +111,7 @@ class Condensing(Protocol):
     """A kind whose scored rows each sum up many encoded ones."""
 
     def condense(self, pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """From encoded rows in time order. Each row that it gives has an `interval`, which others may share."""
+        """From rows in time order. Each row that it gives has an `interval`, which others may share."""
 
 
 class Kind(Protocol):
@@ -131,6 +131,10 @@ class Kind(Protocol):
     @property
     def counts_days(self) -> bool:
         """Whether rows are ordered by time and gathered into incidents, so many of them a day."""
+
+    @property
+    def attacks_per_day(self) -> float:
+        """How many real attacks a day an unlabelled baseline may be taken to hold, at most."""
 
     @property
     def fields(self) -> frozenset[str]:

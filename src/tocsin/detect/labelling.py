@@ -47,6 +47,12 @@ class Windows:
             raise InputError("--labels gives time windows, but not every row of the input has a time")
         labels = records["label"] if "label" in records else pl.Series([None] * len(records), dtype=pl.String)
         labels = labels.clone() if self.rest is None else labels.fill_null(self.rest)
+        # An interval counts if any of it lies in the window.
+        until = (
+            records["ts"] + (records["step"] * 1_000_000 - 1).cast(pl.Duration("us"))
+            if "step" in records
+            else records["ts"]
+        )
         for start, end, label in self.rows.iter_rows():
-            labels = labels.scatter(records["ts"].is_between(start, end).arg_true(), label)
+            labels = labels.scatter(((until >= start) & (records["ts"] <= end)).arg_true(), label)
         return records.with_columns(label=labels)

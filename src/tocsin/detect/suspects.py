@@ -13,9 +13,9 @@ from tocsin.detect.examples import FIRST_EPISODE, IS_NORMAL, take_sample
 from tocsin.detect.scoring import judge_with, score_rows
 from tocsin.members import SCREEN
 
-_WITHHELD_PER_DAY = 12  # a behaviour that more hosts than this show apart is taken for the network's own
-_DOUBTFUL_SCORE, _DOUBTS_PER_DAY = 0.35, 12
-_SUSPECT_SCORE, _SUSPECTS_PER_DAY = 0.55, 5
+_DOUBTFUL_SCORE, _SUSPECT_SCORE = 0.35, 0.55
+_DOUBTS_PER_ATTACK = 2.4  # a behaviour that more hosts than that show apart is taken for the network's own
+_FEWEST_DOUBTS = 4
 
 
 def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float) -> HeldOut:
@@ -31,7 +31,7 @@ def first_look(kind: Kind, rows: pl.DataFrame, recipe: Recipe, days: float) -> H
     scored = score_rows(kind, [rows], len(rows), judge_with(screen, recipe.types, recipe.n_jobs))
     findings = kind.find(scored.lazy())
     is_act = pl.col("priority") == ACT
-    is_among_worst = (~is_act).cum_sum() <= _WITHHELD_PER_DAY * _whole_days(days)
+    is_among_worst = (~is_act).cum_sum() <= _n_doubts(kind, days)
     withheld = is_act | (is_among_worst & (pl.col("score") >= _SUSPECT_SCORE))
     found = findings.rows.join(findings.candidates.select("candidate", withheld=withheld), on="candidate")
     is_unknown = ~pl.col("is_known")
@@ -51,13 +51,17 @@ def without_suspects(
 ) -> tuple[pl.DataFrame, list[str]]:
     """The rows, with the suspect ones no longer taken for normal; and those incidents in words."""
     findings = first_look(kind, rows, replace(recipe, member=SCREEN), days).findings
-    chosen = _suspects(findings, rows, days)
+    chosen = _suspects(kind, findings, rows, days)
     headlines = [incident.headline for incident in findings.describe(chosen["candidate"].to_list())]
     return _without(rows, findings.rows.join(chosen, on="candidate")), headlines
 
 
-def _whole_days(days: float) -> int:
-    return math.ceil(max(days - 0.1, 1))
+def _n_attacks(kind: Kind, days: float) -> float:
+    return kind.attacks_per_day * math.ceil(max(days - 0.1, 1))
+
+
+def _n_doubts(kind: Kind, days: float) -> int:
+    return max(round(_DOUBTS_PER_ATTACK * _n_attacks(kind, days)), _FEWEST_DOUBTS)
 
 
 def with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
@@ -67,15 +71,16 @@ def with_share(findings: Findings, rows: pl.DataFrame, condition: pl.Expr) -> pl
     return findings.candidates.join(shares, on="candidate", maintain_order="left")
 
 
-def _suspects(findings: Findings, rows: pl.DataFrame, days: float) -> pl.DataFrame:
+def _suspects(kind: Kind, findings: Findings, rows: pl.DataFrame, days: float) -> pl.DataFrame:
     """The candidates not to learn as normal. The merely `doubtful` still count against the budget."""
     unlabelled = with_share(findings, rows, pl.col("is_known")).filter(pl.col("share") <= 0.5)
     is_act = pl.col("priority") == ACT
-    rank = (~is_act).cum_sum() / _whole_days(days)
+    rank = (~is_act).cum_sum()
     return unlabelled.filter(
-        is_act | ((rank <= _DOUBTS_PER_DAY) & (pl.col("score") >= _DOUBTFUL_SCORE))
+        is_act | ((rank <= _n_doubts(kind, days)) & (pl.col("score") >= _DOUBTFUL_SCORE))
     ).select(
-        "candidate", doubtful=~is_act & ((rank > _SUSPECTS_PER_DAY) | (pl.col("score") < _SUSPECT_SCORE))
+        "candidate",
+        doubtful=~is_act & ((rank > math.ceil(_n_attacks(kind, days))) | (pl.col("score") < _SUSPECT_SCORE)),
     )
 
 

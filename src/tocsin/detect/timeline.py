@@ -60,9 +60,7 @@ class Timeline:
             condensed = self.kind.condense(self._spool.sorted_by("ts"))
             self._spool = Spool.of(rows.with_columns(path=paths.gather(rows["file"])) for rows in condensed)
             if not self._spool.n_rows:
-                raise InputError(
-                    f"{self.reports[0].path}: there are no changes to judge, only a table or the states of sessions"
-                )
+                raise InputError(f"{self.reports[0].path}: there is only a table, and no update to judge")
         if windows is not None:
             self._spool = Spool.of(map(windows.laid_over, self._spool.in_order()))
         self.fields_by_file = self.kind.fields_by_file(self._spool.lazy())

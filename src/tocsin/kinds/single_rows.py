@@ -16,6 +16,7 @@ _AS_SCORED = ("id", "start", "end", "score", "priority", "attack_type", "file", 
 class SingleRows:
     name: ClassVar[str]
     counts_days: ClassVar[bool] = False
+    attacks_per_day: ClassVar[float] = 0
     views: ClassVar[Sequence[Sequence[int]]] = ()
     traits: ClassVar[Sequence[int]] = ()
     rehearsed_types: ClassVar[Sequence[str]] = ()

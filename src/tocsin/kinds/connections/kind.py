@@ -61,6 +61,7 @@ class Connections:
     noun: ClassVar[str] = "record"
     more_is_odder: ClassVar[bool] = False
     counts_days: ClassVar[bool] = True
+    attacks_per_day: ClassVar[float] = 5
     category_names: ClassVar[Mapping[float, str]] = {}
     categorical: ClassVar[Sequence[int]] = ()
 

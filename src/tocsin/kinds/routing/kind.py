@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import polars as pl
-from tocsin.kinds.routing.intervals import COUNTS, Intervals, compact
 
 from tocsin.core.defaults import INTERVAL
 from tocsin.core.incident import Findings
@@ -13,6 +12,7 @@ from tocsin.core.keys import text_key
 from tocsin.core.parameters import check_whole
 from tocsin.core.protocols import Arrays
 from tocsin.core.schema import ROUTING_KIND
+from tocsin.kinds.routing.intervals import COUNTS, Intervals, compact
 from tocsin.kinds.routing.reasons import IS_ALARMING, IS_LOCAL, TOTALS, tell_routing
 from tocsin.kinds.routing.rehearsal import EPISODES
 from tocsin.kinds.series.findings import find_spells

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
-from tocsin.kinds.routing.intervals import COUNTS
 
 from tocsin.core.incident import MOST_NAMES
 from tocsin.core.words import counted, listed
+from tocsin.kinds.routing.intervals import COUNTS
 from tocsin.kinds.series.findings import busiest, changes, extent
 from tocsin.kinds.tables.kind import PREFIX
 
@@ -35,10 +35,9 @@ IS_ALARMING = (
 
 def tell_routing(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFrame) -> dict[str, Any]:
     peers, suspects, origins = busiest(rows), _ranked(rows, "suspects"), _ranked(rows, "origins")
-    updates = f"{counted(int(fact['announcements']), 'announcement')} and {counted(int(fact['withdrawals']), 'withdrawal')}"
-    reasons = [
-        f"{_DEEDS.get(fact['attack_type'], 'routing was unlike its usual')} {extent(fact, len(peers), 'peers')}: {updates}"
-    ]
+    updates = " and ".join(counted(int(fact[f"{noun}s"]), noun) for noun in ("announcement", "withdrawal"))
+    deed = _DEEDS.get(fact["attack_type"], "routing left its usual level")
+    reasons = [f"{deed} {extent(fact, len(peers), 'peers')}: {updates}"]
     # An AS is named as the cause only if it is behind a good part of what was announced.
     culprits = suspects.filter(pl.col("n") * 5 >= fact["announcements"], pl.col("n") * 2 >= pl.max("n"))
     if fact["attack_type"] != "outage" and len(culprits):
@@ -49,9 +48,8 @@ def tell_routing(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFra
         culprits = culprits.clear()
         reasons[0] = reasons[0].replace(_DEEDS["leak"], "many routes changed their paths")
     if len(origins):
-        reasons.append(
-            f"most affected are the routes of {listed([f'AS{asn} ({n:,})' for asn, n in origins.head(3).rows()], 0)}"
-        )
+        worst_hit = [f"AS{asn} ({n:,})" for asn, n in origins.head(3).rows()]
+        reasons.append(f"most affected are the routes of {listed(worst_hit, len(worst_hit))}")
     if moved := changes(rows, before, _WORDS):
         reasons.append(f"a typical interval at {peers[0]} had {'; '.join(moved)}")
     ases = pl.concat([culprits, origins])["asn"].unique(maintain_order=True)

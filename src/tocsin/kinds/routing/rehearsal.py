@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-from tocsin.kinds.routing.intervals import COUNTS
-
 from tocsin.core.schema import NORMAL
 from tocsin.core.windows import Floats
+from tocsin.kinds.routing.intervals import COUNTS
 from tocsin.kinds.series.rehearsal import Episode, Scene, between
 
 COLUMNS = sorted(COUNTS)
@@ -15,7 +13,7 @@ _AT = {name: index for index, name in enumerate(COLUMNS)}
 
 def _with_routes(scene: Scene, least: float, times_usual: tuple[float, float], **shares: float) -> Floats:
     """Add a number of routes to each row, of which each count gets its share."""
-    usual = scene.whole[:, _AT["announcements"]].mean()
+    usual = scene.usual.means[_AT["announcements"]]
     volume = max(least * between(scene.shared, 1, 10), usual * between(scene.shared, *times_usual))
     routes = (
         volume
@@ -32,8 +30,7 @@ def _with_routes(scene: Scene, least: float, times_usual: tuple[float, float], *
 def _with_paths(scene: Scene, values: Floats, longer: Mapping[str, float]) -> Floats:
     """Where many paths changed, their means are known."""
     for name, more in longer.items():
-        known = scene.whole[:, _AT[name]][~np.isnan(scene.whole[:, _AT[name]])]
-        values[:, _AT[name]] = max(1, (np.median(known) if len(known) else 3) + more) * scene.own.lognormal(
+        values[:, _AT[name]] = max(1, scene.usual.means[_AT[name]] + more) * scene.own.lognormal(
             0, 0.05, len(values)
         )
     return values

@@ -22,7 +22,7 @@ Teller = Callable[[Mapping[str, Any], pl.DataFrame, pl.DataFrame], dict[str, Any
 def find_spells(
     scored: pl.LazyFrame, tell: Teller, is_local: pl.Expr, is_alarming: pl.Expr, more: Sequence[pl.Expr] = ()
 ) -> Findings:
-    """`is_local` marks the facts of trouble that is one series' own. They can use the aggregates in `more`."""
+    """`is_local` marks trouble that is one series' own. The conditions can use the aggregates in `more`."""
     second, step = pl.col("ts").dt.epoch("s"), pl.col("step").clip(60)
     n_running = scored.group_by(tick=second // step).agg(n_running=pl.n_unique("series"))
     rows = (

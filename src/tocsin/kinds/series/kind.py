@@ -45,6 +45,7 @@ class Series(Tables):
 
     name: ClassVar[str] = SERIES_KIND
     counts_days: ClassVar[bool] = True
+    attacks_per_day: ClassVar[float] = 0.25
     episodes: ClassVar[Sequence[Episode]] = EPISODES
 
     @property
@@ -108,9 +109,8 @@ class Series(Tables):
         ticks = encoded.select(
             (pl.col("ts").dt.epoch("s") // pl.max("step").clip(60)).rank("dense") - 1
         ).to_series()
-        return ticks.to_numpy().astype(np.int64) // np.clip(
-            ticks.n_unique() // _FEWEST_BLOCKS, 1, _LONGEST_BLOCK
-        )
+        block = min(max(ticks.n_unique() // _FEWEST_BLOCKS, 1), _LONGEST_BLOCK)
+        return ticks.to_numpy().astype(np.int64) // block
 
     def rehearse(
         self, encoded: pl.DataFrame, n_takes: int, rng: np.random.Generator

@@ -16,7 +16,7 @@ SHORT, LONG = 5, 30  # intervals to average over; one of under a minute counts a
 SPANS = ("now", "short", "long", "others_short", "others_long")
 SUMMARIES = ("typical", "highest")
 
-_LEVEL_STEPS = 30  # the level is found anew so many intervals apart
+_LEVEL_STEPS = 60  # the level is found anew so many intervals apart
 _MEMORY_STEPS = 1440
 _MOST_SAMPLED = 360
 _FURTHEST = 12
@@ -26,6 +26,10 @@ _GRAIN = 64  # deviations are whole 64ths, so that their sums do not depend on w
 def squashed(values: Floats) -> Floats:
     """Like a logarithm, for values of either sign."""
     return np.asarray(np.sign(values) * np.log1p(np.abs(values)))
+
+
+def are_counts(values: Floats) -> NDArray[np.bool_]:
+    return np.asarray(~(values > np.floor(values)).any(axis=0))
 
 
 @dataclass
@@ -38,7 +42,7 @@ class _Past:
 class Levels:
     """Turns chunks of rows, in time order, into features. Chunk sizes do not change them.
 
-    A row has `ts`, the `step` between rows in seconds, its `series`, and the `network` whose series go together.
+    A row has `ts`, the `step` between rows in seconds, its `series`, and the `network` of that.
     """
 
     def __init__(self, columns: Sequence[str]) -> None:
@@ -96,7 +100,7 @@ class Levels:
 
 
 def _deviations(seconds: Times, values: Floats, n_past: int, step: int) -> Floats:
-    """For the rows from `n_past` on: spreads above the median of the day before their block began."""
+    """For the rows from `n_past` on: spreads above the level of the day before their block began."""
     starts = np.searchsorted(seconds, seconds[n_past:] // (_LEVEL_STEPS * step) * (_LEVEL_STEPS * step))
     oldest = np.searchsorted(seconds, seconds[starts] - _MEMORY_STEPS * step)
     # A young series cannot wait for the next block.
@@ -107,7 +111,7 @@ def _deviations(seconds: Times, values: Floats, n_past: int, step: int) -> Float
     for first, last in zip(cuts, [*cuts[1:], len(ends)], strict=True):
         if (n_known := ends[first] - oldest[first]) >= FEWEST_ROWS:
             known = slice(oldest[first], ends[first], 1 + n_known // _MOST_SAMPLED)
-            level, spread = _level(logs[known], is_count=~(values[known] % 1 > 0).any(axis=0))
+            level, spread = _level(logs[known], is_count=are_counts(values[known]))
             deviations[first:last] = (logs[n_past + first : n_past + last] - level) / spread
     return np.asarray(np.rint(np.nan_to_num(deviations).clip(-_FURTHEST, _FURTHEST) * _GRAIN) / _GRAIN)
 
@@ -115,11 +119,15 @@ def _deviations(seconds: Times, values: Floats, n_past: int, step: int) -> Float
 def _level(logs: Floats, is_count: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     ordered = np.sort(logs, axis=0)  # what is missing goes last
     last = np.maximum((~np.isnan(logs)).sum(axis=0) - 1, 0)
-    low, level, high = np.take_along_axis(
-        ordered, (last * np.array([[0.1], [0.5], [0.9]])).astype(int), axis=0
+    low, upper, high = np.take_along_axis(
+        ordered, (last * np.array([[0.1], [0.7], [0.9]])).astype(int), axis=0
     )
+    # Neither a crisis nor a column that is mostly zero pulls this mean far.
+    level = np.nansum(ordered.clip(low, upper), axis=0) / (last + 1)
     # A count that never moved is not infinitely far off at one more.
-    return level, (high - low) / 4 + np.where(is_count, 0.5, 0.002 * np.abs(level) + 1e-9)
+    return np.where(np.isnan(low), np.nan, level), (high - low) / 4 + np.where(
+        is_count, 0.5, 0.002 * np.abs(level) + 1e-9
+    )
 
 
 def _summarised(deviations: Floats) -> Floats:

@@ -5,21 +5,39 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tocsin.core.schema import NORMAL
 from tocsin.core.windows import Floats
-from tocsin.kinds.series.levels import FEWEST_ROWS, squashed
+from tocsin.kinds.series.levels import FEWEST_ROWS, LONG, are_counts, squashed
 
-_N_EPISODES = 600
+_N_EPISODES = 400
 _MOST_ROWS = 400_000  # of one take
 _MOST_SERIES = 6  # in one copy
+
+
+class Usual(NamedTuple):
+    """Of each column of one series."""
+
+    means: Floats
+    spreads: Floats  # of the logarithms
+    are_counts: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, values: Floats) -> "Usual":
+        known = np.ma.masked_invalid(values)
+        return cls(
+            known.mean(axis=0).filled(0),
+            squashed(known.filled(known.mean(axis=0).filled(0))).std(axis=0),
+            are_counts(values),
+        )
 
 
 class Scene(NamedTuple):
     """One series in one episode."""
 
     values: Floats  # (n_rows, n_columns), to be disturbed
-    whole: Floats  # a sample of all its rows
+    usual: Usual
     shared: np.random.Generator  # gives the same draws in each series of the episode
     own: np.random.Generator
 
@@ -39,18 +57,17 @@ def between(rng: np.random.Generator, low: float, high: float) -> float:
 def _surge(scene: Scene) -> Floats:
     """Many columns rise together, each in step with how much it usually varies."""
     n_rows, n_columns = scene.values.shape
-    is_moved = scene.shared.random(n_columns) < scene.shared.uniform(0.5, 1)
+    is_moved = np.less(scene.shared.random(n_columns), scene.shared.uniform(0.5, 1))
     is_moved[scene.shared.integers(n_columns)] = True
     size = between(scene.shared, 1.2, 6) * scene.own.lognormal(0, 0.25) * (1 + 3 / n_columns)
     waves = scene.own.lognormal(0, scene.own.uniform(0.05, 0.5), (n_rows, 1))
-    spreads = np.nan_to_num(pl.DataFrame(squashed(scene.whole), orient="row").fill_nan(None).std().to_numpy())
-    logs = (squashed(scene.values) + size * waves * spreads * is_moved).clip(-80, 80)
+    logs = (squashed(scene.values) + size * waves * scene.usual.spreads * is_moved).clip(-80, 80)
     values = np.sign(logs) * np.expm1(np.abs(logs))
-    return np.where((scene.whole % 1 > 0).any(axis=0), values, np.rint(values))
+    return np.where(scene.usual.are_counts, np.rint(values), values).astype(np.float32)
 
 
 EPISODES = (
-    Episode("surge", _surge, (12, 600), (0.6, 1), share=3),
+    Episode("surge", _surge, (12, 300), (0.6, 1), share=3),
     Episode(NORMAL, _surge, (1, 3), (0, 1)),
 )
 
@@ -74,9 +91,9 @@ def rehearse(
             copy = _with_episodes(_some_series(real, rng), columns, episodes, rng)
             n_copies += 1
             copies.append(
-                copy.with_columns(pl.col("episode") + n_episodes, network=pl.lit(n_copies, pl.UInt32))
+                copy.with_columns(pl.col("episode") + 2 * n_episodes, network=pl.lit(n_copies, pl.UInt32))
             )
-            n_episodes += copy["episode"].n_unique()
+            n_episodes += int(copy["episode"].to_numpy().max()) // 2 + 1
         yield pl.concat(copies)
 
 
@@ -98,7 +115,7 @@ def _with_episodes(
     )[1]
     n_ticks, order = int(ticks.max()) + 1, np.argsort(ticks, kind="stable")
     names = rows["series"].unique(maintain_order=True).to_list()
-    wholes = {name: (own := values[series == name])[:: 1 + len(own) // 1000] for name in names}
+    usual = {name: Usual.of(values[series == name]) for name in names}
     labels, numbers = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
     shares = np.array([episode.share for episode in episodes])
     start, number = min(FEWEST_ROWS + int(rng.integers(1 + min(120, n_ticks // 2))), n_ticks - 1), 0
@@ -110,15 +127,18 @@ def _with_episodes(
         for place in rng.permutation(len(names))[: max(1, round(len(names) * rng.uniform(*episode.reach)))]:
             at = during[series[during] == names[place]]
             values[at] = episode.disturb(
-                Scene(values[at], wholes[names[place]], np.random.default_rng(seed), rng)
+                Scene(values[at], usual[names[place]], np.random.default_rng(seed), rng)
             )
             # What may yet be a blip tells nothing. And with one series, none can be seen to be alone.
             is_telling = ticks[at] - start >= (0 if episode.label == NORMAL else episode.steps[0] // 4)
             labels[at[is_telling]] = index if episode.reach[1] or len(names) > 1 else -1
         numbers[during] = number
+        # Averages stay high for a while, and must not keep the incident open.
+        after = order[slice(*np.searchsorted(ticks[order], [start + length + 2, start + length + LONG]))]
+        labels[after], numbers[after] = len(episodes), number + 1
         # Episodes stay few enough to leave the level alone.
-        start, number = start + 3 * length + 40 + int(rng.integers(40)), number + 1
-    words = pl.Series([*(episode.label for episode in episodes), None], dtype=pl.String)
+        start, number = start + 3 * length + 40 + int(rng.integers(40)), number + 2
+    words = pl.Series([*(episode.label for episode in episodes), NORMAL, None], dtype=pl.String)
     return rows.with_columns(
         *pl.DataFrame(values, schema=list(columns), orient="row"), label=words.gather(labels), episode=numbers
     )

@@ -13,7 +13,7 @@ from tocsin.core.parameters import check_whole
 from tocsin.core.protocols import Arrays
 from tocsin.core.schema import ROUTING_KIND
 from tocsin.kinds.routing.intervals import COUNTS, Intervals, compact
-from tocsin.kinds.routing.reasons import IS_ALARMING, IS_LOCAL, TOTALS, tell_routing
+from tocsin.kinds.routing.reasons import JUDGEMENT
 from tocsin.kinds.routing.rehearsal import EPISODES
 from tocsin.kinds.series.findings import find_spells
 from tocsin.kinds.series.kind import Series
@@ -62,7 +62,7 @@ class Routing(Series):
         return pl.format("{} (AS{})", "peer", pl.col("peer_as").cast(pl.String).fill_null("?"))
 
     def find(self, scored: pl.LazyFrame) -> Findings:
-        return find_spells(scored, tell_routing, IS_LOCAL, IS_ALARMING, TOTALS)
+        return find_spells(scored, JUDGEMENT)
 
     def describe(self) -> list[str]:
         return [f"Intervals: {self.interval} s for each peer"]

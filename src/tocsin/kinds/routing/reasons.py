@@ -8,7 +8,7 @@ import polars as pl
 from tocsin.core.incident import MOST_NAMES
 from tocsin.core.words import counted, listed
 from tocsin.kinds.routing.intervals import COUNTS
-from tocsin.kinds.series.findings import busiest, changes, extent
+from tocsin.kinds.series.findings import Judgement, busiest, changes, extent
 from tocsin.kinds.tables.kind import PREFIX
 
 _WORDS = {PREFIX + name: name.replace("_", " ") for name in COUNTS}
@@ -18,45 +18,73 @@ _DEEDS = {
     "churn": "routes kept changing",
 }
 
-TOTALS = [pl.col(PREFIX + name).cast(pl.Float64).sum().alias(name) for name in COUNTS]
-_taken = pl.col("origin_changes") + pl.col("more_specifics")
-# What only one peer of several sees is its own affair, unless prefixes changed hands.
-IS_LOCAL = (pl.col("widest") == 1) & (pl.col("n_running") > 1) & (_taken < 100)
+_LEAST_TURNED = 50  # announcements
+
 _is_wide = (pl.col("widest") >= 2) & (2 * pl.col("widest") >= pl.col("n_running"))
-IS_ALARMING = (
+# What only one peer of several sees is its own affair, unless prefixes changed hands.
+_IS_LOCAL = (
+    (pl.col("widest") == 1)
+    & (pl.col("n_running") > 1)
+    & (pl.col("origin_changes") + pl.col("more_specifics") < 100)
+)
+_IS_ALARMING = (
     (pl.col("sureness") > 0.6)
     & _is_wide
     & (
-        (pl.col("origin_changes") >= 1000 * pl.col("widest"))
-        | ((pl.col("withdrawals") >= 10_000 * pl.col("widest")) & (pl.col("attack_type") == "outage"))
+        ((pl.col("attack_type") == "leak") & (pl.col("n_turned") >= 5000 * pl.col("widest")))
+        | ((pl.col("attack_type") == "leak") & (pl.col("origin_changes") >= 1000 * pl.col("widest")))
+        | ((pl.col("attack_type") == "outage") & (pl.col("withdrawals") >= 10_000 * pl.col("widest")))
     )
 )
 
 
-def tell_routing(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFrame) -> dict[str, Any]:
-    peers, suspects, origins = busiest(rows), _ranked(rows, "suspects"), _ranked(rows, "origins")
+def _with_culprits(facts: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the totals, and the AS that is new in a good part of the paths. Without one there is no leak."""
+    totals = rows.group_by("spell").agg(
+        pl.col(PREFIX + name).cast(pl.Float64).sum().round().alias(name) for name in COUNTS
+    )
+    culprits = (
+        rows.select("spell", PREFIX + "announcements", pl.col("suspects").list.first())
+        .unnest("suspects")
+        .filter(4 * pl.col("n") >= pl.col(PREFIX + "announcements"))
+        .group_by("spell", culprit="asn")
+        .agg(n_turned=pl.col("n").cast(pl.Int64).sum())
+        .sort("n_turned", "culprit")
+        .unique("spell", keep="last")
+    )
+    is_leak = (pl.col("n_turned") >= _LEAST_TURNED) & (8 * pl.col("n_turned") >= pl.col("announcements"))
+    return (
+        facts.join(totals, on="spell")
+        .join(culprits, on="spell", how="left")
+        .with_columns(pl.col("n_turned").fill_null(0))
+        .with_columns(
+            culprit=pl.when(is_leak, pl.col("attack_type") != "outage").then("culprit"),
+            attack_type=pl.when(~is_leak, attack_type="leak").then(pl.lit("churn")).otherwise("attack_type"),
+        )
+    )
+
+
+def _tell(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFrame) -> dict[str, Any]:
+    peers, origins, culprit = busiest(rows), _ranked(rows, "origins"), fact["culprit"]
     updates = " and ".join(counted(int(fact[f"{noun}s"]), noun) for noun in ("announcement", "withdrawal"))
     deed = _DEEDS.get(fact["attack_type"], "routing left its usual level")
     reasons = [f"{deed} {extent(fact, len(peers), 'peers')}: {updates}"]
-    # An AS is named as the cause only if it is behind a good part of what was announced.
-    culprits = suspects.filter(pl.col("n") * 5 >= fact["announcements"], pl.col("n") * 2 >= pl.max("n"))
-    if fact["attack_type"] != "outage" and len(culprits):
-        asn, n = culprits.row(0)
+    if culprit is not None:
         taken = f"; {fact['origin_changes']:,.0f} changed their origin" if fact["origin_changes"] else ""
-        reasons.append(f"AS{asn} is new in the paths of {counted(n, 'announcement')}{taken}")
-    else:
-        culprits = culprits.clear()
-        reasons[0] = reasons[0].replace(_DEEDS["leak"], "many routes changed their paths")
+        reasons.append(
+            f"AS{culprit} is new in the paths of {counted(fact['n_turned'], 'announcement')}{taken}"
+        )
     if len(origins):
         worst_hit = [f"AS{asn} ({n:,})" for asn, n in origins.head(3).rows()]
         reasons.append(f"most affected are the routes of {listed(worst_hit, len(worst_hit))}")
     if moved := changes(rows, before, _WORDS):
         reasons.append(f"a typical interval at {peers[0]} had {'; '.join(moved)}")
-    ases = pl.concat([culprits, origins])["asn"].unique(maintain_order=True)
-    worst = rows.sort(PREFIX + "prefixes", descending=True, maintain_order=True)
+    ases = list(dict.fromkeys([*([] if culprit is None else [culprit]), *origins["asn"]]))
+    is_culprits = pl.col("suspects").list.first().struct["asn"].eq_missing(culprit) & (culprit is not None)
+    worst = rows.sort(is_culprits, PREFIX + "prefixes", descending=True, maintain_order=True)
     prefixes = worst["examples"].explode().drop_nulls().unique(maintain_order=True)
     return {
-        "sources": [f"AS{asn}" for asn in ases.head(MOST_NAMES)],
+        "sources": [f"AS{asn}" for asn in ases[:MOST_NAMES]],
         "n_sources": len(ases),
         "targets": prefixes.head(MOST_NAMES).to_list(),
         "n_targets": max(len(prefixes), int(worst[PREFIX + "prefixes"][0])),
@@ -71,3 +99,6 @@ def _ranked(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     return (
         ases.group_by("asn").agg(pl.col("n").cast(pl.Int64).sum()).sort("n", "asn", descending=[True, False])
     )
+
+
+JUDGEMENT = Judgement(_tell, _with_culprits, _IS_LOCAL, _IS_ALARMING)

@@ -3,73 +3,89 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from tocsin.core.incident import ACT, MOST_NAMES, NOVEL, REVIEW, Findings, Incident
 from tocsin.core.words import lasting
-from tocsin.kinds.series.levels import DAY, LONG, squashed
+from tocsin.kinds.series.levels import DAY, squashed
 
 _AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
 _MOST_QUOTED = 3
+_LONGEST_PAUSE = 20  # steps
+_SURE = 0.75
 
 # From an incident's facts, its rows and the rows of the day before it: its names and reasons.
 Teller = Callable[[Mapping[str, Any], pl.DataFrame, pl.DataFrame], dict[str, Any]]
 
 
-def find_spells(
-    scored: pl.LazyFrame, tell: Teller, is_local: pl.Expr, is_alarming: pl.Expr, more: Sequence[pl.Expr] = ()
-) -> Findings:
-    """`is_local` marks trouble that is one series' own. The conditions can use the aggregates in `more`."""
-    second, step = pl.col("ts").dt.epoch("s"), pl.col("step").clip(60)
-    n_running = scored.group_by(tick=second // step).agg(n_running=pl.n_unique("series"))
-    rows = (
+class Judgement(NamedTuple):
+    """What a kind adds to the facts of spells. The conditions may use what `refine` adds."""
+
+    tell: Teller
+    refine: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] = lambda facts, rows: facts
+    is_local: pl.Expr = pl.lit(False)  # the trouble is one series' own
+    is_alarming: pl.Expr = pl.lit(False)
+
+
+def _spells(scored: pl.LazyFrame) -> pl.DataFrame:
+    """The flagged rows that count, with their `spell`."""
+    tick = pl.col("ts").dt.epoch("s") // pl.col("step").clip(60)
+    n_running = scored.group_by(tick=tick).agg(n_running=pl.n_unique("series"))
+    # Among many series some are always flagged, so a quarter must agree, or else one be sure.
+    quorum = pl.min_horizontal("n_running", (pl.col("n_running") / 4).clip(3))
+    return (
         scored.filter("flagged")
-        .with_columns(tick=second // step)
+        .with_columns(tick=tick)
         .join(n_running, on="tick", maintain_order="left")
-        .with_columns(spell=(second.diff() > LONG * step).fill_null(True).cum_sum())
+        .with_columns(agreement=(pl.n_unique("series").over("tick") / quorum).clip(upper_bound=1))
+        .filter((pl.col("agreement") > 0.3) | (pl.col("score") > _SURE))
+        .with_columns(spell=(pl.col("tick").diff() > _LONGEST_PAUSE).fill_null(True).cum_sum())
         .collect()
     )
-    ticks = rows.group_by("spell", "tick").agg(
-        pl.col("score").cast(pl.Float64).max(), n=pl.n_unique("series"), n_running=pl.first("n_running")
+
+
+def _facts(rows: pl.DataFrame) -> pl.DataFrame:
+    ticks = rows.group_by("spell", "tick", maintain_order=True).agg(
+        pl.col("score").cast(pl.Float64).max(), pl.first("agreement", "n_running"), n=pl.n_unique("series")
     )
-    # Series that agree, and a disturbance that lasts, make the evidence.
-    agreement = (pl.col("n") / pl.col("n_running").clip(upper_bound=3)).clip(upper_bound=1)
     weighed = ticks.group_by("spell").agg(
-        sureness=pl.col("score").top_k(10).mean(),
-        weight=(agreement**2).sum(),
+        sureness=pl.col("score").top_k(10).sort().mean(),
+        weight=(pl.col("agreement").clip(1 / 3) ** 2).sum(),
         widest=pl.max("n"),
         n_running=pl.max("n_running"),
-        n_ticks=pl.len(),
     )
     votes = rows.group_by("spell", attack_type="type").agg(
-        votes=pl.col("confidence").cast(pl.Float64).sum(), n=pl.len()
+        pl.col("confidence").cast(pl.Float64).sum(), pl.len()
     )
     # A known kind of trouble is odd too, so `novel` needs a clear majority.
-    lead = pl.col("votes") * pl.when(attack_type=NOVEL).then(0.25).otherwise(1)
     types = (
-        votes.with_columns(confidence=(pl.col("votes") / pl.sum("n").over("spell")).round(3))
-        .sort(lead, "attack_type")
+        votes.with_columns((pl.col("confidence") / pl.sum("len").over("spell")).round(3))
+        .sort(pl.col("confidence") * pl.when(attack_type=NOVEL).then(0.25).otherwise(1), "attack_type")
         .group_by("spell")
         .agg(pl.last("attack_type", "confidence"))
     )
+    whole = rows.group_by("spell").agg(
+        pl.first("row", "step"),
+        file=pl.first("path"),
+        start=pl.first("ts"),
+        end=pl.last("ts"),
+        records=pl.len(),
+    )
+    return whole.join(weighed, on="spell").join(types, on="spell")
+
+
+def find_spells(scored: pl.LazyFrame, judgement: Judgement) -> Findings:
+    tell, refine, is_local, is_alarming = judgement
+    rows = _spells(scored)
+    # Series that agree, and a disturbance that lasts, make the evidence.
     score = (
         pl.col("sureness") * (1 - 0.6 / (1 + pl.col("weight") / 5)) * pl.when(is_local).then(0.4).otherwise(1)
     )
     facts = (
-        rows.group_by("spell")
-        .agg(
-            *more,
-            pl.first("row", "name", "step"),
-            file=pl.first("path"),
-            start=pl.first("ts"),
-            end=pl.last("ts"),
-            records=pl.len(),
-        )
-        .join(weighed, on="spell")
-        .join(types, on="spell")
+        refine(_facts(rows), rows)
         .with_columns(
             score=pl.when(is_alarming).then((1 + score) / 2).otherwise(score).round(6),
             priority=pl.when(is_alarming).then(pl.lit(ACT)).otherwise(pl.lit(REVIEW)),
@@ -138,4 +154,4 @@ def tell_series(words: Mapping[str, str]) -> Teller:
 
 
 def _figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

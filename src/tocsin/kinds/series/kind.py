@@ -12,7 +12,7 @@ from tocsin.core.errors import InputError
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Features
 from tocsin.core.schema import NORMAL, SERIES_KIND
-from tocsin.kinds.series.findings import find_spells, tell_series
+from tocsin.kinds.series.findings import Judgement, find_spells, tell_series
 from tocsin.kinds.series.levels import LONG, SHORT, SPANS, SUMMARIES, Levels
 from tocsin.kinds.series.rehearsal import EPISODES, Episode, rehearse
 from tocsin.kinds.tables.kind import PREFIX, Tables
@@ -125,4 +125,4 @@ class Series(Tables):
 
     def find(self, scored: pl.LazyFrame) -> Findings:
         tell = tell_series({PREFIX + name: name for name in self.numbers})
-        return find_spells(scored, tell, is_local=pl.lit(False), is_alarming=pl.lit(False))
+        return find_spells(scored, Judgement(tell))

@@ -12,9 +12,9 @@ from tocsin.core.keys import text_key
 from tocsin.core.parameters import check_whole
 from tocsin.core.protocols import Arrays
 from tocsin.core.schema import ROUTING_KIND
-from tocsin.kinds.routing.intervals import COUNTS, Intervals, compact
+from tocsin.kinds.routing.intervals import Intervals, compact
 from tocsin.kinds.routing.reasons import JUDGEMENT
-from tocsin.kinds.routing.rehearsal import EPISODES
+from tocsin.kinds.routing.rehearsal import COLUMNS, EPISODES
 from tocsin.kinds.series.findings import find_spells
 from tocsin.kinds.series.kind import Series
 from tocsin.kinds.series.rehearsal import Episode
@@ -27,7 +27,7 @@ class Routing(Series):
     noun: ClassVar[str] = "peer interval"
     episodes: ClassVar[Sequence[Episode]] = EPISODES
 
-    fields: frozenset[str] = frozenset(COUNTS)
+    fields: frozenset[str] = frozenset(COLUMNS)
     interval: int = INTERVAL
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
@@ -48,11 +48,16 @@ class Routing(Series):
 
     def _as_series(self, counted: pl.DataFrame) -> pl.DataFrame:
         keys = {peer: text_key(peer) for peer in counted["peer"].unique()}
-        return counted.rename({name: PREFIX + name for name in COUNTS}).with_columns(
-            series=pl.col("peer").replace_strict(keys, default=0, return_dtype=pl.UInt64),
-            step=pl.lit(self.interval, pl.Int64),
-            interval="ts",
-            label=pl.lit(None, pl.String),
+        turned = pl.col("suspects").list.first().struct["n"].fill_null(0).cast(pl.Float32)
+        return (
+            counted.with_columns(turned=turned)
+            .rename({name: PREFIX + name for name in COLUMNS})
+            .with_columns(
+                series=pl.col("peer").replace_strict(keys, default=0, return_dtype=pl.UInt64),
+                step=pl.lit(self.interval, pl.Int64),
+                interval="ts",
+                label=pl.lit(None, pl.String),
+            )
         )
 
     def fields_by_file(self, encoded: pl.LazyFrame) -> dict[int, frozenset[str]]:

@@ -7,7 +7,7 @@ from tocsin.core.windows import Floats
 from tocsin.kinds.routing.intervals import COUNTS
 from tocsin.kinds.series.rehearsal import Episode, Scene, between
 
-COLUMNS = sorted(COUNTS)
+COLUMNS = sorted([*COUNTS, "turned"])  # announcements whose paths one AS newly entered
 _AT = {name: index for index, name in enumerate(COLUMNS)}
 
 
@@ -44,7 +44,9 @@ def _leak(scene: Scene) -> Floats:
         shares["origin_changes"] = scene.shared.uniform(max(changed, 0.3), 1)
     elif style == 2:
         shares = {"new_routes": 1, "more_specifics": scene.shared.uniform(0.3, 1)}
-    values = _with_routes(scene, 40, (2, 200), announcements=1, **shares)
+    values = _with_routes(
+        scene, 30, (0.5, 200), announcements=1, turned=scene.shared.uniform(0.6, 1), **shares
+    )
     longer = scene.shared.uniform(1, 4) if style == 0 else scene.shared.uniform(-2, 1)
     return _with_paths(scene, values, {"path_length": longer, "edit_distance": scene.shared.uniform(0, 3)})
 
@@ -57,13 +59,21 @@ def _hijack(scene: Scene) -> Floats:
         "new_routes": 1 - changed,
         "origin_changes": scene.shared.uniform(0.5, 1),
     }
-    return _with_routes(scene, 200, (2, 200), announcements=1, **shares)
+    return _with_routes(scene, 100, (0.5, 200), announcements=1, turned=1, **shares)
 
 
 def _outage(scene: Scene) -> Floats:
     """Routes go, after a search for other paths."""
     search = between(scene.shared, 0.02, 1.5)
-    return _with_routes(scene, 50, (2, 100), withdrawals=1, announcements=search, implicit_withdrawals=search)
+    return _with_routes(
+        scene,
+        50,
+        (2, 100),
+        withdrawals=1,
+        announcements=search,
+        implicit_withdrawals=search,
+        turned=search * scene.shared.random() / 4,
+    )
 
 
 def _churn(scene: Scene) -> Floats:
@@ -75,7 +85,9 @@ def _churn(scene: Scene) -> Floats:
         "implicit_withdrawals": changes,
         "duplicates": 1 - flaps - changes,
     }
-    return _with_routes(scene, 3, (2, 30), announcements=1, **shares)
+    return _with_routes(
+        scene, 3, (2, 30), announcements=1, turned=changes * scene.shared.random() / 4, **shares
+    )
 
 
 def _own_trouble(scene: Scene) -> Floats:
@@ -83,11 +95,12 @@ def _own_trouble(scene: Scene) -> Floats:
     if scene.shared.random() < 0.3:
         return _outage(scene)
     count = scene.shared.choice(["duplicates", "new_routes", "implicit_withdrawals", "flaps"])
-    return _with_routes(scene, 40, (2, 500), announcements=1, **{count: 1})
+    turned = scene.shared.random() * (count == "implicit_withdrawals")
+    return _with_routes(scene, 40, (2, 500), announcements=1, turned=turned, **{count: 1})
 
 
 EPISODES = (
-    Episode("leak", _leak, (2, 60), (0.4, 1), share=2),
+    Episode("leak", _leak, (2, 60), (0.3, 1), share=2.5),
     Episode("leak", _hijack, (1, 30), (0, 1)),
     Episode("outage", _outage, (2, 60), (0.5, 1), share=1.5),
     Episode("churn", _churn, (16, 400), (0.6, 1), share=1.5),

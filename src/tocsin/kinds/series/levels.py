@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tocsin.core.protocols import Features
 from tocsin.core.windows import Floats, Times
@@ -28,8 +27,9 @@ def squashed(values: Floats) -> Floats:
     return np.asarray(np.sign(values) * np.log1p(np.abs(values)))
 
 
-def are_counts(values: Floats) -> NDArray[np.bool_]:
-    return np.asarray(~(values > np.floor(values)).any(axis=0))
+def whole_shares(values: Floats) -> Floats:
+    """For each column, how much it is a count. Even counts hold a few estimates."""
+    return np.asarray(1 - (values > np.floor(values)).mean(axis=0), np.float32)
 
 
 @dataclass
@@ -111,12 +111,12 @@ def _deviations(seconds: Times, values: Floats, n_past: int, step: int) -> Float
     for first, last in zip(cuts, [*cuts[1:], len(ends)], strict=True):
         if (n_known := ends[first] - oldest[first]) >= FEWEST_ROWS:
             known = slice(oldest[first], ends[first], 1 + n_known // _MOST_SAMPLED)
-            level, spread = _level(logs[known], is_count=are_counts(values[known]))
+            level, spread = _level(logs[known], whole_shares(values[known]))
             deviations[first:last] = (logs[n_past + first : n_past + last] - level) / spread
     return np.asarray(np.rint(np.nan_to_num(deviations).clip(-_FURTHEST, _FURTHEST) * _GRAIN) / _GRAIN)
 
 
-def _level(logs: Floats, is_count: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _level(logs: Floats, wholeness: Floats) -> tuple[Floats, Floats]:
     ordered = np.sort(logs, axis=0)  # what is missing goes last
     last = np.maximum((~np.isnan(logs)).sum(axis=0) - 1, 0)
     low, upper, high = np.take_along_axis(
@@ -125,9 +125,8 @@ def _level(logs: Floats, is_count: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     # Neither a crisis nor a column that is mostly zero pulls this mean far.
     level = np.nansum(ordered.clip(low, upper), axis=0) / (last + 1)
     # A count that never moved is not infinitely far off at one more.
-    return np.where(np.isnan(low), np.nan, level), (high - low) / 4 + np.where(
-        is_count, 0.5, 0.002 * np.abs(level) + 1e-9
-    )
+    spread = (high - low) / 4 + 0.5 * wholeness + 0.002 * np.abs(level) + 1e-9
+    return np.where(np.isnan(low), np.nan, level), spread
 
 
 def _summarised(deviations: Floats) -> Floats:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from tocsin.core.schema import NORMAL
 from tocsin.core.windows import Floats
-from tocsin.kinds.series.levels import FEWEST_ROWS, LONG, are_counts, squashed
+from tocsin.kinds.series.levels import FEWEST_ROWS, LONG, SPANS, Levels, squashed, whole_shares
 
 _N_EPISODES = 400
 _MOST_ROWS = 400_000  # of one take
+_CALM_COLUMN = 3  # spreads
 _MOST_SERIES = 6  # in one copy
 
 
@@ -29,7 +30,7 @@ class Usual(NamedTuple):
         return cls(
             known.mean(axis=0).filled(0),
             squashed(known.filled(known.mean(axis=0).filled(0))).std(axis=0),
-            are_counts(values),
+            whole_shares(values) > 0.9,
         )
 
 
@@ -63,7 +64,7 @@ def _surge(scene: Scene) -> Floats:
     waves = scene.own.lognormal(0, scene.own.uniform(0.05, 0.5), (n_rows, 1))
     logs = (squashed(scene.values) + size * waves * scene.usual.spreads * is_moved).clip(-80, 80)
     values = np.sign(logs) * np.expm1(np.abs(logs))
-    return np.where(scene.usual.are_counts, np.rint(values), values).astype(np.float32)
+    return np.asarray(np.where(scene.usual.are_counts, np.rint(values), values), np.float32)
 
 
 EPISODES = (
@@ -80,6 +81,10 @@ def rehearse(
     rng: np.random.Generator,
 ) -> Iterator[pl.DataFrame]:
     """Each copy is a network of its own. Rows outside an episode have no label, and only give context."""
+    # The copies must not teach that a real crisis in them is normal.
+    own = Levels(columns)(real.with_columns(network=pl.lit(0, pl.UInt32))).reshape(len(real), len(SPANS), -1)
+    own = own[:, SPANS.index("short")]
+    real = real.with_columns(is_calm=(own.max(axis=1) < _CALM_COLUMN) & (own[:, -1] < _CALM_COLUMN / 3))
     n_copies = n_episodes = 0
     for take in range(1, n_takes + 1):
         copies: list[pl.DataFrame] = []
@@ -94,7 +99,8 @@ def rehearse(
                 copy.with_columns(pl.col("episode") + 2 * n_episodes, network=pl.lit(n_copies, pl.UInt32))
             )
             n_episodes += int(copy["episode"].to_numpy().max()) // 2 + 1
-        yield pl.concat(copies)
+        is_telling = pl.col("is_calm") | (pl.col("label") != NORMAL)
+        yield pl.concat(copies).with_columns(pl.when(is_telling).then("label")).drop("is_calm")
 
 
 def _some_series(real: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:

@@ -62,9 +62,7 @@ def afternoon_of_2008(real_data):
     return tocsin.read(sorted(real_data.glob("mrt/routeviews_2008-02-24/updates.20080224.1[2-5]*")))
 
 
-@pytest.mark.parametrize(
-    "path", [f"{{}} {LEAKER}", f"{{}} {LEAKER} 64999 {{origin}}"], ids=["claimed", "passed on"]
-)
+@pytest.mark.parametrize("path", [f"$1 {LEAKER}", f"$1 {LEAKER}$2"], ids=["claimed", "passed on"])
 def test_a_leak_written_into_real_updates_is_found_and_named(afternoon_of_2008, path):
     updates, start = afternoon_of_2008, afternoon_of_2008["ts"].min() + timedelta(hours=2.6)
     routes = updates.filter(pl.col("ts") < start, kind="announce").unique(
@@ -77,7 +75,7 @@ def test_a_leak_written_into_real_updates_is_found_and_named(afternoon_of_2008, 
         .head(1500)
         .with_columns(
             ts=start + pl.duration(milliseconds=pl.int_range(pl.len()).over("peer") * 200),
-            as_path=pl.format(path.replace("{origin}", "{}"), *["peer_as", "origin_as"][: path.count("{")]),
+            as_path=pl.col("as_path").str.replace(r"^(\d+)(.*)", path),
         )
         .select(updates.columns)
     )

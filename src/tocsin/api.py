@@ -113,6 +113,7 @@ def train(
     sources = _reusable(sources)
     if output is not None:
         check_output(output, () if is_model_file(output) else sources)  # an old model may lie among the logs
+        check_output(output, () if isinstance(labels, bool) else labels)
     with showing_progress(options.get("progress")):
         model = train_model(_timeline(sources, None, options, _windows(labels, options)), choices)
     if output is not None:

@@ -94,12 +94,11 @@ def test_altered_rows_keep_most_values_and_reach_past_the_range():
     assert set(copies[~np.isnan(copies[:, 0]), 0]) == set(range(50))
 
 
-@pytest.mark.parametrize("n_normal", [10, 40])
-def test_few_distinct_rows_with_blank_and_infinite_columns(n_normal):
+def test_few_distinct_rows_with_blank_and_infinite_columns():
+    n_normal = 40
     labels = ["normal"] * n_normal + ["odd"] * 12
     values = [1.0] * n_normal + list(range(5, 17))
     rows = pl.DataFrame({"value": values, "blank": np.nan, "huge": np.inf, "label": labels}, strict=False)
     scores = tocsin.scan(rows, tocsin.train(rows)).scores["score"]
     assert scores.is_finite().all()
-    # Ten equal rows are held out together, so nothing can be calibrated on them.
-    assert n_normal == 10 or scores.tail(12).min() > scores.head(n_normal).max()
+    assert scores.tail(12).min() > scores.head(n_normal).max()

@@ -42,6 +42,36 @@ def test_a_surge_is_one_incident_at_any_level(series_model, level):
     assert "requests" in incident.reasons[1]
 
 
+def test_quiet_readings_raise_no_alarm_in_a_model_of_counts(series_model):
+    readings = counts(1).with_columns(pl.col("requests", "errors") / 1e5 + 0.5)
+    assert len(tocsin.scan(readings, series_model, budget=1)) == 0
+
+
+def test_rotated_files_are_one_series(series_model):
+    whole = counts(1, surge=SURGE)
+    parts, one = (
+        tocsin.scan(rows, series_model).scores["score"] for rows in ([whole[:900], whole[900:]], whole)
+    )
+    assert parts.equals(one)
+
+
+def test_daily_rows_cover_days(series_model):
+    daily = counts(1, n_rows=100).with_columns(ts=START + pl.duration(days=pl.int_range(100)))
+    assert tocsin.scan(daily, series_model).days == 100
+
+
+def test_rows_that_share_their_times_are_refused(series_model):
+    with pytest.raises(tocsin.InputError, match="a file for each series"):
+        tocsin.scan(pl.concat([counts(1), counts(2)]), series_model)
+
+
+def test_a_label_file_is_not_overwritten(tmp_path):
+    (path := tmp_path / "windows.csv").write_text("start,end\n2025-03-03,2025-03-03\n")
+    with pytest.raises(tocsin.TocsinError):
+        tocsin.train(counts(1), path, labels=path)
+    assert path.read_text().startswith("start")
+
+
 def test_scores_look_only_backwards(series_model):
     whole = counts(1, surge=SURGE)
     scores = [tocsin.scan(rows, series_model).scores["score"].head(905) for rows in (whole, whole.head(905))]
@@ -84,7 +114,8 @@ def test_windows_teach_their_type(tmp_path):
     ("text", "problem"),
     [
         ("from,to\n2025-03-03,2025-03-04\n", "columns start, end and label"),
-        ("start,end\n2025-03-05,2025-03-04\n", "ends before it starts"),
+        ("start,end,event\n2025-03-03,2025-03-04,normal\n", "no column is called label"),
+        ("start,end\n2025-03-05,2025-03-03\n", "ends before it starts"),
         ("start,end\n2025-03-03,2025-03-04\n2025-03-05,\n", "a start and an end in every row"),
     ],
 )
@@ -113,7 +144,7 @@ def test_a_deviation_is_from_the_level_before_its_block():
     logs = np.log1p(rows["requests"].to_numpy())
     low, upper, high = np.quantile(logs[:180], [0.1, 0.7, 0.9], method="lower")
     level = logs[:180].clip(low, upper).mean()
-    expected = (logs[180:] - level) / ((high - low) / 4 + 0.5)
+    expected = (logs[180:] - level) / ((high - low) / 4 + 0.5 + 0.002 * level)
     features = Levels(["requests"])(rows)
     assert features[180:, 0] == pytest.approx(expected, abs=0.01)
     assert features[-1, 3] == pytest.approx(expected[-5:].mean(), abs=0.01)

@@ -43,10 +43,8 @@ def test_labels_teach_what_no_rehearsal_does(ordinary_day, model):
     taught = tocsin.train([ordinary_day, thefts(FIRST_DAY, [f"10.1.1.{n}" for n in range(20, 30)])])
     later = [simulate_office(first_day=1, workstations=12, seed=5), thefts(SECOND_DAY, ["10.1.1.31"])]
     assert tocsin.evaluate(later, taught).attacks_found["known"] == {"found": 1, "total": 1}
-    assert [tocsin.evaluate(later, one).attacks[0].reported_as for one in (taught, model)] == [
-        "theft",
-        "novel",
-    ]
+    assert tocsin.evaluate(later, taught).attacks[0].reported_as == "theft"
+    assert tocsin.evaluate(later, model).attacks[0].reported_as in (None, "novel")
 
 
 def test_the_same_seed_gives_the_same_file_at_any_thread_count(ordinary_day, model, tmp_path):

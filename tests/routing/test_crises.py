@@ -50,6 +50,11 @@ def test_one_peers_table_transfer_and_a_gap_are_no_crisis(collector):
     assert {incident.id for incident in after} <= {incident.id for incident in before}
 
 
+def test_a_few_minutes_are_too_little_to_learn_from():
+    with pytest.raises(tocsin.InputError, match="too short"):
+        tocsin.scan(simulate_updates(hours=0.1))
+
+
 def test_options_of_other_kinds_are_refused(collector, ordinary_day):
     with pytest.raises(tocsin.InputError, match="--interval is for routing"):
         tocsin.scan(ordinary_day, interval=60)

@@ -37,7 +37,7 @@ class Allowance:
             return BUDGET if self.budget is None else self.budget
         if self.budget is not None:
             raise TocsinError(
-                f"--budget counts days of connections. For {kind.name}, give --false-alarm-rate."
+                f"--budget is for connections, routing and series. For {kind.name}, give --false-alarm-rate."
             )
         return FALSE_ALARM_RATE if self.false_alarm_rate is None else self.false_alarm_rate
 

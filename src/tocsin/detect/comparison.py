@@ -26,7 +26,7 @@ from tocsin.detect.intervals import (
 )
 from tocsin.detect.scanning import scan_with_model
 from tocsin.detect.split import IN_ORDER, Cut, Split, split_timeline
-from tocsin.detect.timeline import Timeline, covered_seconds, in_chunks
+from tocsin.detect.timeline import Timeline, covered_seconds, in_chunks, usual_step
 from tocsin.detect.training import Choices, train_model
 from tocsin.members import BASELINE, MEMBERS, METHODS, without_attacks
 
@@ -163,7 +163,7 @@ def _units(later: Timeline, kind: Kind) -> pl.DataFrame:
     is_attack = pl.col("label") != NORMAL
     if kind.counts_days:
         rows = pl.concat(piece.select("ts", "file", "label") for piece in later.pieces(kind))
-        seconds = covered_seconds(rows["ts"])
+        seconds = covered_seconds(rows["ts"], usual_step(rows["ts"]))
         block = pl.Series(seconds * _N_BLOCKS // (seconds.max() + 1))
         group = pl.when(is_attack).then(pl.struct("file", "label").rank("dense")).otherwise(block)
     else:

@@ -13,7 +13,7 @@ from tocsin.core.protocols import Kind
 from tocsin.core.schema import NORMAL
 from tocsin.core.words import counted
 from tocsin.detect.evaluation import NO_LABELS
-from tocsin.detect.timeline import Timeline, covered_seconds
+from tocsin.detect.timeline import Timeline, covered_seconds, usual_step
 
 Cut = float | datetime  # the share to learn from, or the time at which the later part begins
 BY_TIME, IN_ORDER, AT_RANDOM = "by time", "in input order", "at random"
@@ -77,7 +77,7 @@ def _places(times: pl.Series, kind: Kind) -> NDArray[np.float64]:
     if times.has_nulls():
         return np.arange(len(times)) / len(times)
     if kind.counts_days:  # by the clock, since one flood can be most of the rows
-        seconds = covered_seconds(times)
+        seconds = covered_seconds(times, usual_step(times))
         return np.asarray(seconds / max(seconds.max(), 1))
     return ((times.rank("min") - 1) / len(times)).to_numpy()
 

@@ -25,11 +25,17 @@ def in_chunks(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield from piece.iter_slices(CHUNK_ROWS)
 
 
-def covered_seconds(times: pl.Series) -> NDArray[np.int64]:
-    """For each time, the seconds since the first. A gap in the logs counts as a minute."""
+def usual_step(times: pl.Series) -> int:
+    """A minute, unless many rows come at a slower pace, as those of a daily series do."""
+    gaps = np.diff(np.unique(times.dt.epoch("s").to_numpy()))
+    return max(60, int(np.median(gaps))) if len(gaps) >= 20 else 60
+
+
+def covered_seconds(times: pl.Series, step: int = 60) -> NDArray[np.int64]:
+    """For each time, the seconds since the first. A gap in the logs counts as one `step`."""
     seconds, places = np.unique(times.dt.epoch("s").to_numpy(), return_inverse=True)
     lulls = np.diff(seconds, prepend=seconds[0])
-    covered: NDArray[np.int64] = np.where(lulls > _LONGEST_LULL * 60, 60, lulls).cumsum()
+    covered: NDArray[np.int64] = np.where(lulls > max(_LONGEST_LULL * 60, 3 * step), step, lulls).cumsum()
     return covered[places]
 
 
@@ -62,7 +68,7 @@ class Timeline:
             if not self._spool.n_rows:
                 raise InputError(f"{self.reports[0].path}: there is only a table, and no update to judge")
         if windows is not None:
-            self._spool = Spool.of(map(windows.laid_over, self._spool.in_order()))
+            self._spool = Spool.of(windows.laid_over(self._spool.in_order()))
         self.fields_by_file = self.kind.fields_by_file(self._spool.lazy())
 
     @property
@@ -77,7 +83,8 @@ class Timeline:
     def days(self) -> float:
         """The time that the records cover, for a kind that counts days."""
         minutes = self.columns(pl.col("ts").dt.truncate("1m").unique()).to_series()
-        return float(covered_seconds(minutes).max() + 60) / 86_400
+        step = usual_step(minutes)
+        return float(covered_seconds(minutes, step).max() + step) / 86_400
 
     def columns(self, *wanted: str | pl.Expr) -> pl.DataFrame:
         """Some columns of all the rows, in input order."""

@@ -12,7 +12,7 @@ from tocsin.core.protocols import FLAG_SCORE, Kind
 from tocsin.core.schema import NORMAL
 from tocsin.core.words import counted, lasting, listed
 from tocsin.detect.calibration import Calibration
-from tocsin.detect.crossfit import N_FOLDS, HeldOut, Recipe, hold_out
+from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
 from tocsin.detect.examples import IS_NORMAL, labelled_examples, take_sample, with_patterns
 from tocsin.detect.model import Model, Training
 from tocsin.detect.suspects import first_look, with_share, without_suspects
@@ -108,7 +108,7 @@ def _check_enough(rows: pl.DataFrame, kind: Kind) -> None:
         raise InputError(
             f"too few to tell what is normal: {counted(n_normal, kind.noun)}, and it takes {_FEWEST_NORMAL}"
         )
-    if rows.filter(IS_NORMAL)["group"].n_unique() < N_FOLDS and not rows.filter(~IS_NORMAL).is_empty():
+    if rows.filter(IS_NORMAL)["group"].n_unique() == 1 and not rows.filter(~IS_NORMAL).is_empty():
         raise InputError("there are too few distinct normal rows to learn from some and check on the rest")
 
 

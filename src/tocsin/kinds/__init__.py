@@ -1,5 +1,6 @@
 """The kinds of record, by the name that readers and model files use."""
 
+import logging
 from importlib import import_module
 
 import polars as pl
@@ -27,7 +28,12 @@ def kind_of(name: str, records: pl.DataFrame) -> Kind:
     if name == TABLE_KIND:
         from tocsin.kinds.series.kind import is_series
 
-        name = SERIES_KIND if is_series(records) else name
+        if is_series(records):
+            name = SERIES_KIND
+        elif "ts" in records:
+            logging.getLogger("tocsin").info(
+                "The rows are judged one by one. A series needs 30 or more, each at its own regular time."
+            )
     return kind_class(name)()
 
 

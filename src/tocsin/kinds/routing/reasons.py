@@ -78,7 +78,7 @@ def _tell(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFrame) -> 
         worst_hit = [f"AS{asn} ({n:,})" for asn, n in origins.head(3).rows()]
         reasons.append(f"most affected are the routes of {listed(worst_hit, len(worst_hit))}")
     if moved := changes(rows, before, _WORDS):
-        reasons.append(f"a typical interval at {peers[0]} had {'; '.join(moved)}")
+        reasons.append(f"the average interval at {peers[0]} had {'; '.join(moved)}")
     ases = list(dict.fromkeys([*([] if culprit is None else [culprit]), *origins["asn"]]))
     is_culprits = pl.col("suspects").list.first().struct["asn"].eq_missing(culprit) & (culprit is not None)
     worst = rows.sort(is_culprits, PREFIX + "prefixes", descending=True, maintain_order=True)

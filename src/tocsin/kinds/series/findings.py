@@ -124,7 +124,7 @@ def changes(rows: pl.DataFrame, before: pl.DataFrame, words: Mapping[str, str]) 
         part.filter(name=name).select(pl.col(*words).cast(pl.Float64).fill_nan(None))
         for part in (rows, before)
     )
-    now, then = (part.median().to_numpy()[0] for part in (during, usual))
+    now, then = during.mean().to_numpy()[0], usual.median().to_numpy()[0]
     spread = np.nan_to_num(
         squashed(usual.quantile(0.9).to_numpy()[0]) - squashed(usual.quantile(0.1).to_numpy()[0])
     )
@@ -147,7 +147,7 @@ def tell_series(words: Mapping[str, str]) -> Teller:
     def tell(fact: Mapping[str, Any], rows: pl.DataFrame, before: pl.DataFrame) -> dict[str, Any]:
         names, moved = busiest(rows), changes(rows, before, words)
         reasons = [f"left its usual level {extent(fact, len(names), 'series')}"]
-        reasons += [f"a typical row there had {'; '.join(moved)}"] if moved else []
+        reasons += [f"the average row there had {'; '.join(moved)}"] if moved else []
         return {"sources": names.head(MOST_NAMES).to_list(), "n_sources": len(names), "reasons": reasons}
 
     return tell

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from difflib import SequenceMatcher
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from tocsin.core.errors import InputError
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Features
 from tocsin.core.schema import NORMAL, SERIES_KIND
+from tocsin.core.words import lasting
 from tocsin.kinds.series.findings import Judgement, find_spells, tell_series
 from tocsin.kinds.series.levels import LONG, SHORT, SPANS, SUMMARIES, Levels
 from tocsin.kinds.series.rehearsal import EPISODES, Episode, rehearse
@@ -33,6 +36,27 @@ def is_series(records: pl.DataFrame) -> bool:
     usual = np.median(gaps)
     has_numbers = records.drop("file", "row").select(pl.selectors.numeric()).width > 0
     return bool(has_numbers and usual >= 1 and np.mean(np.abs(gaps - usual) <= usual / 8) > 0.8)
+
+
+def _chained(rows: pl.DataFrame) -> pl.Expr:
+    """For each row, the first file of its series. A file that begins where another ended goes on with it."""
+    spans = (
+        rows.group_by("file")
+        .agg(pl.first("path"), first=pl.min("ts"), last=pl.max("ts"))
+        .sort("first", "file")
+    )
+    reach = timedelta(seconds=3 * rows["step"][0])
+    ends: dict[int, tuple[str, datetime]] = {}
+    heads = {}
+    for file, path, first, last in spans.iter_rows():
+        likeness = {
+            head: SequenceMatcher(None, path, other).ratio()
+            for head, (other, end) in ends.items()
+            if end < first <= end + reach
+        }
+        heads[file] = max(likeness, key=likeness.__getitem__, default=file)
+        ends[heads[file]] = path, last
+    return pl.col("file").replace_strict(heads, return_dtype=pl.UInt64)
 
 
 def _gaps(records: pl.DataFrame) -> NDArray[np.float64]:
@@ -82,20 +106,31 @@ class Series(Tables):
         if "ts" not in records or records["ts"].has_nulls():
             raise InputError("a series needs a time in every row. Name its column with --column ts=NAME.")
         gaps = _gaps(records)
+        if (gaps == 0).sum() > len(gaps) / 3:
+            raise InputError(
+                "many rows share their time. Give a file for each series, such as each peer or sensor."
+            )
         step = max(1, round(np.median(gaps[gaps > 0]))) if gaps.any() else 60
-        return (
-            super()
-            .encode(records)
-            .with_columns(step=pl.lit(step, pl.Int64), series=pl.col("file").cast(pl.UInt64))
-        )
+        return super().encode(records).with_columns(step=pl.lit(step, pl.Int64))
 
     def prepare(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        encoded = encoded.with_columns(pl.max("step"))  # files are set side by side at the slowest one's pace
+        if "series" not in encoded:
+            encoded = encoded.with_columns(series=_chained(encoded))
         numbers = pl.selectors.starts_with(PREFIX) & pl.selectors.numeric()
         return (
             super()
             .prepare(encoded)
             .with_columns(numbers.cast(pl.Float32), network=pl.lit(0, pl.UInt32), name=self._name())
         )
+
+    def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
+        step = max(60, normal["step"][0])
+        if (normal["ts"].dt.epoch("s") // step).n_unique() < _FEWEST_ROWS - 5:
+            raise InputError(
+                f"too short to learn from: it takes {lasting(_FEWEST_ROWS * step)}. Give more, or a model."
+            )
+        return super().learn(normal, baseline, others)
 
     def _name(self) -> pl.Expr:
         return pl.col("path").cast(pl.String)

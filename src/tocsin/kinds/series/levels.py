@@ -125,7 +125,8 @@ def _level(logs: Floats, wholeness: Floats) -> tuple[Floats, Floats]:
     # Neither a crisis nor a column that is mostly zero pulls this mean far.
     level = np.nansum(ordered.clip(low, upper), axis=0) / (last + 1)
     # A count that never moved is not infinitely far off at one more.
-    spread = (high - low) / 4 + 0.5 * wholeness + 0.002 * np.abs(level) + 1e-9
+    # Readings have no such unit, and get as much slack from their own range.
+    spread = (high - low) * (0.25 + 1.25 * (1 - wholeness)) + 0.5 * wholeness + 0.002 * np.abs(level) + 1e-9
     return np.where(np.isnan(low), np.nan, level), spread
 
 

@@ -37,6 +37,7 @@ class Incident:
     score: float
     priority: str
     status: str = "closed"
+    withdrawn: bool = False  # in a watch: it sank below the threshold, or proved part of another
     attack_type: str
     confidence: float
     sources: list[str] = field(default_factory=list)  # the busiest first, capped
@@ -48,7 +49,7 @@ class Incident:
     peers: list[str] = field(default_factory=list)  # for routing: where it was seen
     n_peers: int = 0
     records: int
-    file: str  # where its first record is
+    file: str  # where its first flagged record is
     row: int
     reasons: list[str]
 

@@ -110,8 +110,8 @@ class Member(Protocol):
 class Condensing(Protocol):
     """A kind whose scored rows each sum up many encoded ones."""
 
-    def condense(self, pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """From rows in time order. Each row that it gives has an `interval`, which others may share."""
+    def condenser(self) -> Callable[[pl.DataFrame | None], pl.DataFrame]:
+        """A new function from rows in time order, or None at their end, to rows with an `interval`."""
 
 
 class Kind(Protocol):

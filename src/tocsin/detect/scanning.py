@@ -14,6 +14,7 @@ from tocsin.core.protocols import FLAG_SCORE
 from tocsin.core.threads import thread_count
 from tocsin.core.words import counted, lasting
 from tocsin.detect.calibration import LEAST_SCORE, longest_list
+from tocsin.detect.listing import within_budget
 from tocsin.detect.model import Model
 from tocsin.detect.scoring import judge_with, score_rows
 from tocsin.detect.spool import Spool
@@ -23,8 +24,6 @@ from tocsin.readers import FileReport
 
 log = logging.getLogger("tocsin")
 
-_SURE_SCORE = 0.6  # a known type of attack that scores so much is listed however long the list
-_SPARE_PLACES = 2  # on the list, since some doubtful incidents are true
 _SHOWN_INCIDENTS = 30
 
 
@@ -165,21 +164,13 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
     findings = kind.find(scored.lazy())
     if not kind.counts_days:
         return _report(timeline, scored, findings, pl.lit(True), allowed, threshold)
-    # As a network changes, ever more is odd, and no calibration foresees how much.
-    is_above = pl.col("score") > threshold
-    is_doubtful = (
-        is_above
-        & (pl.col("priority") != ACT)
-        & ((pl.col("attack_type") == NOVEL) | (pl.col("score") < _SURE_SCORE))
-    )
-    expected = allowed * max(timeline.days, 1)
-    is_surplus = is_doubtful & (is_doubtful.cum_sum() > math.ceil(expected + min(expected, _SPARE_PLACES)))
+    is_listed, is_surplus = within_budget(threshold, allowed, timeline.days)
     if n_surplus := findings.candidates.select(is_surplus.sum()).item():
         note = (
             f"Left out for the budget: {counted(n_surplus, 'weaker incident')}. A higher --budget lists more."
         )
         findings = replace(findings, background=[*findings.background, note])
-    return _report(timeline, scored, findings, is_above & ~is_surplus, allowed, threshold)
+    return _report(timeline, scored, findings, is_listed, allowed, threshold)
 
 
 def scan_alone(timeline: Timeline, choices: Choices, allowed: float) -> Scan:

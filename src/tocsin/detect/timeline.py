@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -63,7 +64,7 @@ class Timeline:
             self._spool.append(encoded.with_columns(path=pl.lit(report.path, pl.Categorical)))
         if isinstance(self.kind, Condensing):
             paths = pl.Series([report.path for report in self.reports], dtype=pl.Categorical)
-            condensed = self.kind.condense(self._spool.sorted_by("ts"))
+            condensed = map(self.kind.condenser(), chain(in_chunks(self._spool.sorted_by("ts")), [None]))
             self._spool = Spool.of(rows.with_columns(path=paths.gather(rows["file"])) for rows in condensed)
             if not self._spool.n_rows:
                 raise InputError(f"{self.reports[0].path}: there is only a table, and no update to judge")

@@ -36,7 +36,14 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) 
         .with_row_index("candidate")
     )
     rows = rows.join(facts.select("incident", "candidate"), on="incident", maintain_order="left")
-    first_alerts = rows.filter(~pl.col("is_answer")).unique("candidate", keep="first").sort("candidate")
+    first_alerts = (
+        rows.filter(~pl.col("is_answer"))
+        .filter(
+            pl.col("flagged") | ~pl.col("flagged").any().over("candidate")
+        )  # rows claimed later change no id
+        .unique("candidate", keep="first")
+        .sort("candidate")
+    )
     keys = first_alerts.select("src", "dst", "service", "time").rows()
     facts = facts.hstack(
         first_alerts.select(

@@ -1,6 +1,6 @@
 """Routing updates as a kind of record: a series of counts for each peer."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -41,10 +41,9 @@ class Routing(Series):
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
         return compact(records)
 
-    def condense(self, pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    def condenser(self) -> Callable[[pl.DataFrame | None], pl.DataFrame]:
         intervals = Intervals(self.interval)
-        yield from map(self._as_series, map(intervals.feed, pieces))
-        yield self._as_series(intervals.finish())
+        return lambda rows: self._as_series(intervals.finish() if rows is None else intervals.feed(rows))
 
     def _as_series(self, counted: pl.DataFrame) -> pl.DataFrame:
         keys = {peer: text_key(peer) for peer in counted["peer"].unique()}

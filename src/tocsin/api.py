@@ -26,6 +26,7 @@ from tocsin.detect.scanning import Scan, scan_alone, scan_with_model
 from tocsin.detect.spool import Spool
 from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, train_model
+from tocsin.detect.updating import update_model
 from tocsin.kinds import as_read, kind_of
 from tocsin.members import check_method
 from tocsin.readers import FileReport, ReadOptions, Sources, read_all, read_chunks
@@ -103,19 +104,33 @@ def train(
     labels: bool | PathLike = True,
     method: str = "auto",
     smote: bool = False,
+    update: Model | PathLike | None = None,
     **options: Unpack[Options],
 ) -> Model:
     """Learn a network from its logs, or a table. Save the model to any `output`.
 
     `labels` says whether to use the input's labels, or names a file of labelled time windows.
+    With `update`, refresh that model: it keeps its method and settings, and what it knew.
     """
     choices = replace(_choices(method, options), use_labels=bool(labels), smote=smote)
+    old = None if update is None else _opened(update)
+    if old is not None:
+        if (
+            method not in ("auto", old.method)
+            or smote > old.training.smote
+            or choices.seed not in (0, old.training.seed)
+        ):
+            raise TocsinError(
+                "--update keeps the model's --method, --smote and --seed. Train anew to change them."
+            )
+        options["normal"] = list(dict.fromkeys([*old.training.normal, *as_names(options.get("normal", ()))]))
     sources = _reusable(sources)
     if output is not None:
         check_output(output, () if is_model_file(output) else sources)  # an old model may lie among the logs
         check_output(output, () if isinstance(labels, bool) else labels)
     with showing_progress(options.get("progress")):
-        model = train_model(_timeline(sources, None, options, _windows(labels, options)), choices)
+        timeline = _timeline(sources, old.kind if old else None, options, _windows(labels, options))
+        model = train_model(timeline, choices) if old is None else update_model(timeline, old, choices)
     if output is not None:
         model.save(output)
     return model

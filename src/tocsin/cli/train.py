@@ -19,6 +19,9 @@ def run(
     smote: Annotated[
         bool, Option("--smote", help="Invent more rows of rare attack types to learn from.")
     ] = False,
+    update: Annotated[
+        Path | None, Option(metavar="MODEL", help="A model to refresh with the input. It keeps what it knew.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Learn a network from its logs, or routing updates, sequences or a table, with or without labels."""
@@ -27,6 +30,12 @@ def run(
     if no_labels and label_file:
         raise tocsin.TocsinError("give --labels or --no-labels, not both")
     model = tocsin.train(
-        paths, output, labels=label_file or not no_labels, method=method, smote=smote, **options
+        paths,
+        output,
+        labels=label_file or not no_labels,
+        method=method,
+        smote=smote,
+        update=update,
+        **options,
     )
     print_lines([*model.describe(), f"Saved to {output}"])

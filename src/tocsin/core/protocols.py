@@ -114,6 +114,18 @@ class Condensing(Protocol):
         """A new function from rows in time order, or None at their end, to rows with an `interval`."""
 
 
+@runtime_checkable
+class Changing(Protocol):
+    """A kind whose rows can show that many hosts have taken up something new."""
+
+    @property
+    def quorum(self) -> int:
+        """How many hosts are many."""
+
+    def as_uses(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        """For each row: what it uses (`change`, `words`), its `volume`, and its `host` if that counts."""
+
+
 class Kind(Protocol):
     """A kind of record, with what it has learnt about one network. Instances never change."""
 
@@ -187,7 +199,10 @@ class Kind(Protocol):
         """Blank the evidence outside `fields`. Rows pass through this before the methods below."""
 
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
-        """Note what is usual. Without `baseline`, no host is remembered. `others` only lend names."""
+        """Note what is usual. Without `baseline`, no host is remembered. `others` only lend names.
+
+        Hosts that are remembered already stay so.
+        """
 
     def with_patterns(self, chunks: Iterable[pl.DataFrame], seed: int, as_features: bool) -> Self:
         """Mine temporal patterns from rows in order with `label`, `weight` and `period`."""

@@ -11,6 +11,7 @@ from tocsin.core.files import PathLike
 from tocsin.core.protocols import Arrays, Kind, Member, prefixed, under
 from tocsin.core.words import counted, lasting, listed
 from tocsin.detect.calibration import Calibration
+from tocsin.detect.memory import Memory
 from tocsin.detect.model_file import read_model_file, write_model_file
 from tocsin.kinds import kind_class
 from tocsin.members import MEMBERS
@@ -43,6 +44,7 @@ class Model:
     types: Sequence[str]
     calibration: Calibration
     training: Training
+    memory: Memory
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file. An interrupted save leaves the old file whole."""
@@ -56,6 +58,7 @@ class Model:
             "training": asdict(self.training),
         }
         arrays = prefixed("kind", learnt) | prefixed("member", self.member.to_arrays())
+        arrays |= prefixed("memory", self.memory.to_arrays())
         write_model_file(path, header, arrays | {"calibration": self.calibration.scores})
 
     def describe(self) -> list[str]:
@@ -113,4 +116,5 @@ def _assemble(header: Mapping[str, Any], arrays: Arrays) -> Model:
     calibration = Calibration(
         arrays["calibration"].astype(np.float64).ravel(), float(header["days"]) if kind.counts_days else None
     )
-    return Model(kind, header["method"], member, types, calibration, Training(**header["training"]))
+    memory = Memory.from_arrays(under("memory", arrays), len(kind.feature_names))
+    return Model(kind, header["method"], member, types, calibration, Training(**header["training"]), memory)

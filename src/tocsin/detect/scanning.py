@@ -10,10 +10,11 @@ import polars as pl
 
 from tocsin.core.errors import InputError
 from tocsin.core.incident import ACT, NOVEL, Findings, Incident
-from tocsin.core.protocols import FLAG_SCORE
+from tocsin.core.protocols import FLAG_SCORE, Features
 from tocsin.core.threads import thread_count
 from tocsin.core.words import counted, lasting
 from tocsin.detect.calibration import LEAST_SCORE, longest_list
+from tocsin.detect.fit import Drift, FitMonitor
 from tocsin.detect.listing import within_budget
 from tocsin.detect.model import Model
 from tocsin.detect.scoring import judge_with, score_rows
@@ -41,6 +42,7 @@ class Scan:
     _scored: Spool
     _findings: Findings
     _listed: pl.DataFrame  # of the findings' candidates
+    drift: Drift | None = None  # a lasting change that the model does not know
 
     @property
     def has_baseline(self) -> bool:
@@ -129,7 +131,7 @@ class Scan:
                 "No baseline: the log was judged against itself, so the false-alarm rate is unknown and the "
                 "budget only caps the list. `tocsin train` on ordinary days gives one."
             )
-        return lines
+        return [*lines, self.drift.line] if self.drift else lines
 
     def __iter__(self) -> Iterator[Incident]:
         return iter(self.incidents)
@@ -160,7 +162,14 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
         )
     n_jobs = max(1, thread_count(n_jobs) - 1)  # one thread is busy with the next chunk's features
     judge = judge_with(model.member, model.types, n_jobs, FLAG_SCORE if kind.counts_days else threshold)
-    scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge)
+    monitor = FitMonitor(model)
+
+    def judge_and_observe(chunk: pl.DataFrame, features: Features) -> pl.DataFrame:
+        judged = judge(chunk, features)
+        monitor.observe(chunk.hstack(judged), features)
+        return judged
+
+    scored = score_rows(kind, timeline.pieces(kind), timeline.n_rows, judge_and_observe)
     findings = kind.find(scored.lazy())
     if not kind.counts_days:
         return _report(timeline, scored, findings, pl.lit(True), allowed, threshold)
@@ -170,7 +179,7 @@ def scan_with_model(timeline: Timeline, model: Model, allowed: float, n_jobs: in
             f"Left out for the budget: {counted(n_surplus, 'weaker incident')}. A higher --budget lists more."
         )
         findings = replace(findings, background=[*findings.background, note])
-    return _report(timeline, scored, findings, is_listed, allowed, threshold)
+    return replace(_report(timeline, scored, findings, is_listed, allowed, threshold), drift=monitor.drift)
 
 
 def scan_alone(timeline: Timeline, choices: Choices, allowed: float) -> Scan:

@@ -40,6 +40,12 @@ def covered_seconds(times: pl.Series, step: int = 60) -> NDArray[np.int64]:
     return covered[places]
 
 
+def covered_days(times: pl.Series) -> float:
+    minutes = times.dt.truncate("1m").unique()
+    step = usual_step(minutes)
+    return float(covered_seconds(minutes, step).max() + step) / 86_400
+
+
 class Timeline:
     """Encoded records with their `file`, `path`, `row` and `label`."""
 
@@ -83,9 +89,7 @@ class Timeline:
     @cached_property
     def days(self) -> float:
         """The time that the records cover, for a kind that counts days."""
-        minutes = self.columns(pl.col("ts").dt.truncate("1m").unique()).to_series()
-        step = usual_step(minutes)
-        return float(covered_seconds(minutes, step).max() + step) / 86_400
+        return covered_days(self.columns(pl.col("ts").dt.truncate("1m").unique()).to_series())
 
     def columns(self, *wanted: str | pl.Expr) -> pl.DataFrame:
         """Some columns of all the rows, in input order."""

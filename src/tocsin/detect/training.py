@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.errors import InputError
-from tocsin.core.protocols import FLAG_SCORE, Kind
+from tocsin.core.protocols import Examples, Kind
 from tocsin.core.schema import NORMAL
 from tocsin.core.words import counted, lasting, listed
 from tocsin.detect.calibration import Calibration
 from tocsin.detect.crossfit import HeldOut, Recipe, hold_out
 from tocsin.detect.examples import IS_NORMAL, labelled_examples, take_sample, with_patterns
+from tocsin.detect.memory import Memory
 from tocsin.detect.model import Model, Training
 from tocsin.detect.suspects import first_look, with_share, without_suspects
 from tocsin.detect.timeline import Timeline
@@ -59,7 +60,7 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     if lack := timeline.describe_lack(frozenset.union(*timeline.fields_by_file.values())):
         log.warning(f"{lack}, so the model does without.")
     rows = _training_rows(timeline, kind, choices.use_labels)
-    labelled = _attack_counts(rows, kind)
+    labelled = attack_counts(rows, kind)
     types = [*kind.rehearsed_types, *(name for name in labelled if name not in kind.rehearsed_types)]
     method = _method(choices, kind, has_attacks=bool(types))
     recipe = Recipe(MEMBERS[method], types, choices.seed, choices.n_jobs)
@@ -77,17 +78,22 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
     if not kind.counts_days:
         _check_enough(rows, kind)
     kind = kind.learn(rows.filter(IS_NORMAL), baseline=True, others=rows.filter(~IS_NORMAL))
+    recipe = replace(recipe, smote=choices.smote)
     if kind.rehearsed_types:
         rng = np.random.default_rng(choices.seed)
         kind = with_patterns(kind, rows, rng, recipe.member.reads_patterns)
         examples = take_sample(kind, rows, rng).examples(rows, types, timeline.days)
+        held_out = hold_out(kind, rows, examples, recipe)
+        kind, calibration = held_out.kind, _calibrate(held_out, rows, timeline.days)
     else:
-        examples = labelled_examples(kind, rows, types)
-    recipe = replace(recipe, smote=choices.smote)
-    held_out = hold_out(kind, rows, examples, recipe, FLAG_SCORE if kind.counts_days else math.inf)
-    calibration = _calibrate(held_out, rows, timeline.days if kind.counts_days else None)
+        if not rows["is_known"].any():
+            log.warning(
+                "No labels: any attacks among these rows count towards the false-alarm rate. "
+                "If they may be more than 1%, scan with a --false-alarm-rate above their share."
+            )
+        kind, examples, calibration = learn_labelled(kind, rows, recipe)
 
-    first, last = rows.select(pl.min("ts").append(pl.max("ts")).dt.strftime("%Y-%m-%d %H:%M")).to_series()
+    first, last = period_of(rows)
     n_files = len(timeline.fields_by_file)
     training = Training(
         n_files,
@@ -100,7 +106,22 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
         labelled,
         suspects,
     )
-    return Model(held_out.kind.finished(), method, recipe.fit(examples), types, calibration, training)
+    member, memory = recipe.fit(examples), Memory.of(rows, examples)
+    return Model(kind.finished(), method, member, types, calibration, training, memory)
+
+
+def learn_labelled(kind: Kind, rows: pl.DataFrame, recipe: Recipe) -> tuple[Kind, Examples, Calibration]:
+    """For a kind with nothing to rehearse: itself with its norms, and what normal rows score held out."""
+    examples = labelled_examples(kind, rows, recipe.types)
+    held_out = hold_out(kind, rows, examples, recipe, math.inf)
+    normal = held_out.scored.lazy().filter("may_be_false").select(pl.col("score").sort(descending=True))
+    scores = normal.collect().to_series().to_numpy().astype(np.float64)
+    return held_out.kind, examples, Calibration(scores, None)
+
+
+def period_of(rows: pl.DataFrame) -> tuple[str | None, str | None]:
+    first, last = rows.select(pl.min("ts").append(pl.max("ts")).dt.strftime("%Y-%m-%d %H:%M")).to_series()
+    return first, last
 
 
 def _check_enough(rows: pl.DataFrame, kind: Kind) -> None:
@@ -129,8 +150,11 @@ def _method(choices: Choices, kind: Kind, has_attacks: bool) -> str:
 
 
 def _training_rows(timeline: Timeline, kind: Kind, use_labels: bool) -> pl.DataFrame:
+    return with_classes(pl.concat(timeline.pieces(kind)), kind, use_labels)
+
+
+def with_classes(rows: pl.DataFrame, kind: Kind, use_labels: bool) -> pl.DataFrame:
     """Add each row's `group`, the class that it is `taken_for`, and whether that `is_known`."""
-    rows = pl.concat(timeline.pieces(kind))
     known = pl.when(pl.lit(use_labels)).then("label")
     # Most rows are normal. But where some have labels and nothing checks the rest, those stay unknown.
     may_presume = pl.lit(bool(kind.rehearsed_types)) | known.is_null().all()
@@ -142,7 +166,7 @@ def _training_rows(timeline: Timeline, kind: Kind, use_labels: bool) -> pl.DataF
     )
 
 
-def _attack_counts(rows: pl.DataFrame, kind: Kind) -> dict[str, int]:
+def attack_counts(rows: pl.DataFrame, kind: Kind, has_normal: bool = False) -> dict[str, int]:
     counts = dict(rows.filter(~IS_NORMAL).group_by("taken_for").len().sort("taken_for").rows())
     otherwise = ", or give --no-labels" if kind.rehearsed_types else ""
     if len(counts) > MAX_ATTACK_TYPES:
@@ -150,7 +174,7 @@ def _attack_counts(rows: pl.DataFrame, kind: Kind) -> dict[str, int]:
             f"the labels name {len(counts):,} attack types, more than {MAX_ATTACK_TYPES}: "
             f"choose another column with --column label=NAME{otherwise}"
         )
-    if counts and rows.filter(IS_NORMAL).is_empty():
+    if counts and not has_normal and rows.filter(IS_NORMAL).is_empty():
         raise InputError(
             f"no label means normal ({listed(list(counts)[:5], len(counts))}): "
             f"name the one that does with --normal{otherwise}"
@@ -158,15 +182,7 @@ def _attack_counts(rows: pl.DataFrame, kind: Kind) -> dict[str, int]:
     return counts
 
 
-def _calibrate(held_out: HeldOut, rows: pl.DataFrame, days: float | None) -> Calibration:
-    if days is None:
-        if not rows["is_known"].any():
-            log.warning(
-                "No labels: any attacks among these rows count towards the false-alarm rate. "
-                "If they may be more than 1%, scan with a --false-alarm-rate above their share."
-            )
-        normal = held_out.scored.lazy().filter("may_be_false").select(pl.col("score").sort(descending=True))
-        return Calibration(normal.collect().to_series().to_numpy().astype(np.float64), None)
+def _calibrate(held_out: HeldOut, rows: pl.DataFrame, days: float) -> Calibration:
     if days < 0.8:
         log.warning(
             f"The logs cover only {lasting(days * 86_400)}. What happens at other hours will look new, "

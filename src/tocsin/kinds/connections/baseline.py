@@ -47,15 +47,14 @@ def log_sizes(rows: pl.DataFrame) -> Floats:
 @dataclass(frozen=True)
 class Baseline:
     arrays: Mapping[str, NDArray[Any]]
-    # While training only: when each key was first and last seen, and how far from that a row must lie.
-    spans: Mapping[str, Times] | None = None
-    apart: int = 0
+    apart: int | None = None  # while training only: how far from a row a sighting of its key must lie
 
     @classmethod
     def learn(cls, normal: pl.DataFrame, keep_hosts: bool, horizon: int) -> "Baseline":
         rows = normal.with_columns(SERVICE, DIRECTION, second=pl.col("ts").dt.epoch("s"))
-        arrays, spans = _service_sizes(rows), {}
+        arrays = _service_sizes(rows)
         remembered = rows if keep_hosts else rows.clear()
+        arrays["n_inside"] = np.array([remembered.filter("source_inside")["source"].n_unique()])
         for sort in REMEMBERED:
             keys = (
                 remembered.select("source", "second", key=pl.Series(key_of(remembered, sort)))
@@ -71,9 +70,9 @@ class Baseline:
             )
             arrays[f"{sort}_keys"] = keys["key"].to_numpy()
             arrays[f"{sort}_users"] = keys["users"].to_numpy().astype(np.float32)
-            spans[sort] = np.array([keys["first"].to_numpy(), keys["last"].to_numpy()])
+            arrays[f"{sort}_spans"] = np.array([keys["first"].to_numpy(), keys["last"].to_numpy()])
         seconds = rows["second"].to_numpy()
-        return cls(arrays, spans, apart=min(horizon, int(np.ptp(seconds)) // 4) if len(seconds) else 0)
+        return cls(arrays, apart=min(horizon, int(np.ptp(seconds)) // 4) if len(seconds) else 0)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Baseline":
@@ -81,11 +80,41 @@ class Baseline:
             if (
                 arrays[f"{sort}_keys"].ndim != 1
                 or arrays[f"{sort}_keys"].shape != arrays[f"{sort}_users"].shape
+                or arrays[f"{sort}_spans"].shape != (2, len(arrays[f"{sort}_keys"]))
             ):
                 raise ValueError("the baseline's arrays do not match")
+        if arrays["n_inside"].shape != (1,):
+            raise ValueError("the baseline does not count its hosts")
         if arrays["sizes"].shape != (2, len(SIZES), len(arrays["sized_keys"]) + 1):
             raise ValueError("the baseline's sizes do not match")
         return cls(arrays)
+
+    def after(self, old: "Baseline") -> "Baseline":
+        """With all that `old` knows too. Services keep their old sizes, so that no slow growth moves them."""
+        if not len(old.arrays["source_keys"]):
+            return self
+        arrays = {"n_inside": np.maximum(self.arrays["n_inside"], old.arrays["n_inside"])}
+        for sort in REMEMBERED:
+            keys, users, (first, last) = (
+                np.concatenate([one.arrays[f"{sort}_{part}"] for one in (old, self)], axis=-1)
+                for part in ("keys", "users", "spans")
+            )
+            known = (
+                pl.DataFrame({"key": keys, "users": users, "first": first, "last": last})
+                .group_by("key", maintain_order=True)
+                .agg(pl.max("users", "last"), pl.min("first"))
+                .sort("last", descending=True, maintain_order=True)
+                .head(_MOST_KEYS)
+            )
+            arrays[f"{sort}_keys"], arrays[f"{sort}_users"] = (
+                known["key"].to_numpy(),
+                known["users"].to_numpy(),
+            )
+            arrays[f"{sort}_spans"] = np.array([known["first"].to_numpy(), known["last"].to_numpy()])
+        added = np.flatnonzero(~np.isin(self.arrays["sized_keys"], old.arrays["sized_keys"]))
+        arrays["sized_keys"] = np.concatenate([self.arrays["sized_keys"][added], old.arrays["sized_keys"]])
+        arrays["sizes"] = np.concatenate([self.arrays["sizes"][:, :, added], old.arrays["sizes"]], axis=2)
+        return Baseline(arrays, self.apart)
 
     @cached_property
     def _tables(self) -> dict[str, KeyTable]:
@@ -95,9 +124,9 @@ class Baseline:
         """How many sources used each key in the baseline; 0 for one that it lacks."""
         slots = self._tables[sort].find(keys)
         known = np.flatnonzero(slots >= 0)
-        if self.spans is not None:
+        if self.apart is not None:
             # A training row must not vouch for itself: only a sighting well before or after it counts.
-            first, last = self.spans[sort][:, slots[known]]
+            first, last = self.arrays[f"{sort}_spans"][:, slots[known]]
             known = known[(first < seconds[known] - self.apart) | (last > seconds[known] + self.apart)]
         users = np.zeros(len(keys), np.float32)
         users[known] = self.arrays[f"{sort}_users"][slots[known]]

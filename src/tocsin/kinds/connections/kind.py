@@ -14,7 +14,7 @@ from tocsin.core.errors import ModelError
 from tocsin.core.incident import Findings
 from tocsin.core.protocols import Arrays, Features, Stages, prefixed, under
 from tocsin.core.schema import CARRIED, CONNECTION_KIND
-from tocsin.kinds.connections import encoding
+from tocsin.kinds.connections import changes, encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.content import CONTENT_FIELD
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
@@ -107,6 +107,13 @@ class Connections:
     def rehearsed_types(self) -> Sequence[str]:
         return [name for name, attack in ATTACKS.items() if attack.needs <= self.fields]
 
+    @property
+    def quorum(self) -> int:
+        return changes.quorum(int(self.baseline.arrays["n_inside"][0]))
+
+    def as_uses(self, encoded: pl.DataFrame) -> pl.DataFrame:
+        return changes.as_uses(encoded)
+
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
         quoted = records.select(
             CARRIED, "src", "dst", service_name=pl.when(pl.col("dst_port").is_null()).then("service")
@@ -136,7 +143,7 @@ class Connections:
         return encoding.keep_fields(encoded, self.fields)
 
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
-        return replace(self, baseline=Baseline.learn(normal, baseline, HORIZON))
+        return replace(self, baseline=Baseline.learn(normal, baseline, HORIZON).after(self.baseline))
 
     def with_habits(self, suspect: pl.DataFrame) -> Self:
         return replace(self, habits=learn_habits(suspect))

@@ -1,0 +1,118 @@
+"""Whether a model still fits the traffic: a lasting change that many hosts share means that it does not."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.incident import NOVEL
+from tocsin.core.protocols import Changing, Features
+from tocsin.core.words import listed
+from tocsin.detect.model import Model
+
+_LEAST_HOURS, _HOURS_PER_HOST = 6, 2  # different hours of the clock
+_WINDOW = timedelta(days=4)  # so that a weekend ends no drift
+_MOST_PER_HOST, _MOST_PER_HOUR = 10, 400  # sightings that are kept of an hour
+_MOST_PENDING = 20_000
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Drift:
+    since: datetime
+    features: tuple[str, ...]  # that moved most, in words
+    changes: tuple[str, ...]  # what the hosts have taken up, the most widely shared first
+    n_hosts: int
+
+    @property
+    def line(self) -> str:
+        return (
+            f"The model no longer fits: since {self.since:%Y-%m-%d %H:%M} UTC, {self.n_hosts:,} hosts "
+            f"have taken up {listed(self.changes[:_NAMED], len(self.changes))}. "
+            f"What moved: {'; '.join(self.features)}. If that is intended, run `tocsin train --update`."
+        )
+
+
+def sightings(kind: Changing, novel: pl.DataFrame) -> pl.DataFrame:
+    """For each of the rows, its `change`, `hour`, and `host` if that may bear witness."""
+    return kind.as_uses(novel).with_columns(ts=novel["ts"], hour=novel["ts"].dt.truncate("1h"))
+
+
+def lasting_and_shared(seen: pl.DataFrame, quorum: int) -> pl.DataFrame:
+    """The sightings of those changes that are drift."""
+    regulars = seen.drop_nulls("host").filter(pl.n_unique("hour").over("change", "host") >= _HOURS_PER_HOST)
+    return regulars.filter(
+        pl.n_unique("host").over("change") >= quorum, pl.n_unique("hour").over("change") >= _LEAST_HOURS
+    )
+
+
+class FitMonitor:
+    """Follows scored rows. It keeps one `novel` row of each host, change and hour, for the last four days."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._kind = model.kind if isinstance(model.kind, Changing) else None
+        self._seen: list[pl.DataFrame] = []
+        self._n_pending = 0
+        self._now: datetime | None = None
+
+    def observe(self, chunk: pl.DataFrame, features: Features) -> None:
+        if self._kind is None or chunk.is_empty():
+            return
+        self._now = max(self._now or chunk["ts"][-1], chunk["ts"][-1])
+        novel = (chunk["type"] == NOVEL).arg_true().to_numpy()
+        if not len(novel):
+            return
+        seen = (
+            sightings(self._kind, chunk[novel])
+            .with_columns(place=novel, since="ts")
+            .drop_nulls("host")
+            .unique(["change", "host", "hour"], keep="first", maintain_order=True)
+        )
+        if len(seen):
+            self._seen.append(seen.with_columns(features=features[seen["place"].to_numpy()]))
+            self._n_pending += len(seen) + 100  # a frame costs memory of its own
+        if self._n_pending > _MOST_PENDING:
+            self._compact()
+
+    @property
+    def drift(self) -> Drift | None:
+        if self._kind is None or not self._seen:
+            return None
+        shared = lasting_and_shared(self._compact(), self._kind.quorum)
+        if shared.is_empty():
+            return None
+        moved = _moved(self._model.memory.reference, shared["features"].to_numpy())
+        words = dict.fromkeys(self._model.kind.feature_words[feature] for feature in moved)
+        changes = shared.group_by("change").agg(pl.first("words"), n=pl.n_unique("host"))
+        return Drift(
+            shared["since"].sort()[0],
+            tuple(words)[:_NAMED],
+            tuple(changes.sort("n", "words", descending=[True, False])["words"]),
+            shared["host"].n_unique(),
+        )
+
+    def _compact(self) -> pl.DataFrame:
+        """Each step keeps first rows, so it matters not how often this is done."""
+        place, spell = pl.int_range(pl.len()), (pl.col("hour").diff() > _WINDOW).fill_null(False).cum_sum()
+        seen = (
+            pl.concat(self._seen)
+            .sort("hour", maintain_order=True)
+            .unique(["change", "host", "hour"], keep="first", maintain_order=True)
+            .filter(place.over("host", "hour") < _MOST_PER_HOST)
+            .filter(place.over("hour") < _MOST_PER_HOUR)
+            .with_columns(spell=spell.over("change"))
+            .with_columns(pl.min("since").over("change", "spell"))
+            .filter(pl.col("hour") >= pl.lit(self._now).dt.truncate("1h") - _WINDOW)
+            .drop("spell")
+        )
+        self._seen, self._n_pending = [seen], 0
+        return seen
+
+
+def _moved(reference: Features, window: Features) -> list[int]:
+    """The features, those that moved most first."""
+    before, after = np.arcsinh(reference), np.arcsinh(window)
+    gap = np.abs(after.mean(axis=0) - before.mean(axis=0)) / (np.vstack([before, after]).std(axis=0) + 1e-6)
+    return list(np.argsort(-gap, kind="stable"))

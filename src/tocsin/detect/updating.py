@@ -1,0 +1,212 @@
+"""Refreshing a model with new rows, and checking the result against the old one."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tocsin.core.errors import InputError
+from tocsin.core.incident import ACT, NOVEL, SCORED, Findings
+from tocsin.core.protocols import FLAG_SCORE, Changing, Kind
+from tocsin.core.schema import NORMAL
+from tocsin.core.words import counted
+from tocsin.detect.calibration import Allowance
+from tocsin.detect.crossfit import Recipe
+from tocsin.detect.examples import IS_NORMAL, take_sample
+from tocsin.detect.fit import lasting_and_shared, sightings
+from tocsin.detect.memory import Memory, evidence
+from tocsin.detect.model import Model
+from tocsin.detect.scoring import judge_with, score_rows, with_features
+from tocsin.detect.suspects import with_share
+from tocsin.detect.timeline import Timeline, covered_days
+from tocsin.detect.training import Choices, attack_counts, learn_labelled, period_of, with_classes
+from tocsin.members import MEMBERS
+
+log = logging.getLogger("tocsin")
+
+_MARKS = ("in_incident", "incident_open")
+_DOUBTFUL_SCORE = 0.35
+_MOST_TIMES_USUAL = 10  # a host that uses a change so much more than the median host does is not sharing it
+_MOST_SUSPECTS = 100
+_ROWS_FOR_NORMS = 15_000
+_ROWS_FOR_CHECK, _TAKES_FOR_CHECK = 200_000, 6
+_RECALL_SLACK = 0.05
+
+
+def update_model(timeline: Timeline, model: Model, choices: Choices) -> Model:
+    """Scan the input with the model, and refresh that with what the scan allows."""
+    model = replace(model, kind=timeline.kind)  # under any settings that the user gave anew
+    if lack := timeline.describe_lack(model.kind.needs):
+        raise InputError(f"{lack}, which the model relies on. Train a new model on input like this.")
+    rows = _scored(model, pl.concat(timeline.pieces(model.kind)), choices.n_jobs)
+    new = refreshed(model, rows, choices.n_jobs, choices.use_labels)
+    has_passed, why = passes_check(model, new, rows, choices.n_jobs)
+    log.log(logging.INFO if has_passed else logging.WARNING, why)
+    training = replace(
+        new.training,
+        n_files=model.training.n_files + len(timeline.fields_by_file),
+        normal=list(timeline.options.normal),
+    )
+    return replace(new, training=training)
+
+
+def refreshed(model: Model, rows: pl.DataFrame, n_jobs: int | None, use_labels: bool = False) -> Model:
+    """Learn again from what the model remembers and from `rows`, which it has scored.
+
+    No incident is learnt as normal, open or closed, but for the rows of a change that is drift.
+    """
+    kind, old = model.kind, model.training
+    rows = _numbered(rows)
+    is_withheld, suspects = _withheld(kind, rows)
+    new = with_classes(rows.drop(*SCORED, *_MARKS, strict=False), kind, use_labels).with_columns(
+        taken_for=pl.when(pl.col("is_known") | ~is_withheld).then("taken_for")
+    )
+    labelled = dict(old.labelled)
+    for name, count in attack_counts(new, kind, has_normal=True).items():
+        labelled[name] = labelled.get(name, 0) + count
+    types = [*model.types, *(name for name in labelled if name not in model.types)]
+    both = _after_memory(model, new)
+    recipe = Recipe(MEMBERS[model.method], types, old.seed, n_jobs, old.smote)
+    kind = kind.learn(both.filter(IS_NORMAL), baseline=True, others=both.filter(~IS_NORMAL))
+    if kind.rehearsed_types:
+        sample = take_sample(kind, both, np.random.default_rng(old.seed))
+        examples = sample.examples(both, types, covered_days(both["ts"]))
+        normal = np.flatnonzero(examples.is_plain & (examples.types == 0))
+        usual = examples[normal[:: 1 + len(normal) // _ROWS_FOR_NORMS]]
+        kind = kind.with_norms(usual.features, usual.weights)
+        # The new rows come without their incidents, so they cannot tell how many false ones to expect.
+        calibration = model.calibration
+    else:
+        kind, examples, calibration = learn_labelled(kind, both, recipe)
+    times = sorted(filter(None, (old.start, old.end, *period_of(rows))))
+    training = replace(
+        old,
+        n_rows=old.n_rows + len(rows),
+        start=min(times, default=None),
+        end=max(times, default=None),
+        labelled=labelled,
+        suspects=list(dict.fromkeys([*suspects, *old.suspects]))[:_MOST_SUSPECTS],
+    )
+    member, memory = recipe.fit(examples), Memory.of(both, examples)
+    return Model(kind.finished(), model.method, member, types, calibration, training, memory)
+
+
+def passes_check(old: Model, new: Model, rows: pl.DataFrame, n_jobs: int | None = 1) -> tuple[bool, str]:
+    """Whether `new` finds attacks about as well as `old` and raises no more incidents in `rows`; and why."""
+    rows = _numbered(rows.tail(_ROWS_FOR_CHECK)).drop(*SCORED.names()[1:], *_MARKS, strict=False)
+    before, after = (_scored(model, rows, n_jobs) for model in (old, new))
+    # An incident in rows that both models flag is the same find, whichever side of the threshold it falls.
+    gone, fresh = _n_only(old, before, after), _n_only(new, after, before)
+    allowed = gone if old.kind.counts_days else gone + Allowance().of(old.kind) * len(rows)
+    is_quiet, is_keen = fresh <= allowed, True
+    why = f"raises {counted(fresh, 'incident')} that the old one does not, and drops {gone:,}"
+    attacks = _rehearsed(old, before) if old.kind.rehearsed_types else _remembered_attacks(old)
+    if attacks["episode"].count():
+        was, now = (_recall(model, attacks, n_jobs) for model in (old, new))
+        is_keen = now >= was - _RECALL_SLACK
+        sort = "rehearsed" if old.kind.rehearsed_types else "remembered"
+        why = f"finds {now:.0%} of {sort} attacks (before: {was:.0%}), {why}"
+    verdict = "passes" if is_keen and is_quiet else "fails"
+    return is_keen and is_quiet, f"The updated model {verdict} its check: it {why}."
+
+
+def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(position=pl.int_range(pl.len()))
+
+
+def _threshold(model: Model) -> float:
+    return model.calibration.threshold(Allowance().of(model.kind))
+
+
+def _flag_score(model: Model) -> float:
+    return FLAG_SCORE if model.kind.counts_days else _threshold(model)
+
+
+def _scored(model: Model, rows: pl.DataFrame, n_jobs: int | None) -> pl.DataFrame:
+    judge = judge_with(model.member, model.types, n_jobs, _flag_score(model))
+    return score_rows(model.kind, [rows], len(rows), judge).lazy().collect()
+
+
+def _n_only(model: Model, own: pl.DataFrame, other: pl.DataFrame) -> int:
+    """How many of the model's incidents lie mostly in rows that only it has flagged."""
+    findings = model.kind.find(own.lazy())
+    both = pl.DataFrame({"own": own["flagged"], "other": other["flagged"]})
+    alone = with_share(findings, both, pl.col("own") & ~pl.col("other"))
+    flagged = with_share(findings, both, pl.col("own"))["share"]
+    return len(alone.filter(pl.col("score") > _threshold(model), pl.col("share") > flagged / 2))
+
+
+def _withheld(kind: Kind, rows: pl.DataFrame) -> tuple[pl.Series, list[str]]:
+    """The rows not to take for normal, and their incidents in words. Near misses count, as attacks grow."""
+    is_withheld = rows.select(pl.any_horizontal(pl.selectors.by_name("flagged", *_MARKS, require_all=False)))
+    if not kind.counts_days:
+        return is_withheld.to_series(), []
+    findings = kind.find(rows.lazy())
+    is_suspect = (pl.col("priority") == ACT) | (pl.col("score") >= _DOUBTFUL_SCORE)
+    withheld = is_withheld.to_series() | _is_in(findings, is_suspect, rows)
+    if isinstance(kind, Changing):
+        is_attack = is_suspect & ((pl.col("priority") == ACT) | (pl.col("attack_type") != NOVEL))
+        withheld &= ~_is_drift(kind, rows, _is_in(findings, is_attack, rows))
+    left_out = with_share(findings, withheld.to_frame("out"), pl.col("out")).filter(
+        is_suspect, pl.col("share") > 0.5
+    )
+    incidents = findings.describe(left_out["candidate"].head(_MOST_SUSPECTS).to_list())
+    return withheld, [incident.headline for incident in incidents]
+
+
+def _is_in(findings: Findings, chosen: pl.Expr, rows: pl.DataFrame) -> pl.Series:
+    positions = findings.rows.join(findings.candidates.filter(chosen), on="candidate")["position"]
+    return rows["position"].is_in(positions.implode())
+
+
+def _is_drift(kind: Changing, rows: pl.DataFrame, is_attack: pl.Series) -> pl.Series:
+    """The rows of lasting, shared changes, from the hosts that make no more of them than the others do."""
+    uses = sightings(kind, rows).with_columns(position=rows["position"], type=rows["type"]).filter(~is_attack)
+    changes = lasting_and_shared(uses.filter(type=NOVEL), kind.quorum)
+    uses = uses.join(changes, on="change", how="semi").drop_nulls("host")
+    by_host = uses.group_by("change", "host").agg(pl.sum("volume"), "position", n=pl.len())
+    usual = by_host.filter(
+        pl.col(size) <= _MOST_TIMES_USUAL * pl.median(size).over("change") for size in ("n", "volume")
+    )
+    return rows["position"].is_in(usual["position"].explode().implode())
+
+
+def _after_memory(model: Model, new: pl.DataFrame) -> pl.DataFrame:
+    """The remembered rows and the new ones as one log. A row that is given again counts once."""
+    old = model.memory.rows()
+    both = pl.concat([old, evidence(new)], how="diagonal_relaxed")
+    # Of two verdicts on one row, a new label outranks the old verdict, and that outranks a new guess.
+    ranks = np.concatenate([np.ones(len(old)), 2 * new["is_known"].to_numpy()])
+    verdicts = pl.DataFrame({"row": both.drop("taken_for").hash_rows(), "rank": ranks})
+    both = both.filter(verdicts.select(pl.col("rank") == pl.max("rank").over("row")).to_series())
+    if model.kind.counts_days:
+        both = both.sort("ts", maintain_order=True)
+    both = _numbered(both).with_columns(label="taken_for", file=pl.lit(0, pl.UInt32), row="position")
+    return both.with_columns(group=pl.Series(model.kind.groups(both)), may_be_false=IS_NORMAL)
+
+
+def _rehearsed(model: Model, scored: pl.DataFrame) -> pl.DataFrame:
+    """Fresh episodes among the rows. Those of an attack that tell have their `episode`."""
+    plain = scored.filter(~pl.col("flagged"))
+    rng = np.random.default_rng([model.training.seed, model.training.n_rows])
+    take = next(model.kind.rehearse(plain if len(plain) else scored, _TAKES_FOR_CHECK, rng))
+    take = take.with_columns(pl.when(pl.col("label") != NORMAL).then("episode")).drop("label")
+    mixed = pl.concat([plain.select(take.drop("episode").columns), take], how="diagonal")
+    return mixed.sort("ts", maintain_order=True)
+
+
+def _remembered_attacks(model: Model) -> pl.DataFrame:
+    return model.memory.rows().filter(~IS_NORMAL).with_columns(episode="taken_for")
+
+
+def _recall(model: Model, rows: pl.DataFrame, n_jobs: int | None) -> float:
+    """The share of an episode's rows that is flagged, on average."""
+    scores = [
+        model.member.score(features[chunk["episode"].is_not_null().to_numpy()], n_jobs)
+        for chunk, features in with_features(model.kind, [rows])
+    ]
+    found = (
+        rows.select("episode").drop_nulls().with_columns(found=np.concatenate(scores) > _flag_score(model))
+    )
+    return float(found.group_by("episode").mean()["found"].to_numpy().mean())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ _LEAST_HOURS, _HOURS_PER_HOST = 6, 2  # different hours of the clock
 _WINDOW = timedelta(days=4)  # so that a weekend ends no drift
 _MOST_PER_HOST, _MOST_PER_HOUR = 10, 400  # sightings that are kept of an hour
 _MOST_PENDING = 20_000
+_MOST_TESTED = 250
 _NAMED = 3
 
 
@@ -27,10 +29,11 @@ class Drift:
 
     @property
     def line(self) -> str:
+        moved = f"What moved: {'; '.join(self.features)}. " if self.features else ""
         return (
             f"The model no longer fits: since {self.since:%Y-%m-%d %H:%M} UTC, {self.n_hosts:,} hosts "
             f"have taken up {listed(self.changes[:_NAMED], len(self.changes))}. "
-            f"What moved: {'; '.join(self.features)}. If that is intended, run `tocsin train --update`."
+            f"{moved}If that is intended, run `tocsin train --update`."
         )
 
 
@@ -55,12 +58,15 @@ class FitMonitor:
         self._kind = model.kind if isinstance(model.kind, Changing) else None
         self._seen: list[pl.DataFrame] = []
         self._n_pending = 0
-        self._now: datetime | None = None
+        self._hour: datetime | None = None
 
     def observe(self, chunk: pl.DataFrame, features: Features) -> None:
         if self._kind is None or chunk.is_empty():
             return
-        self._now = max(self._now or chunk["ts"][-1], chunk["ts"][-1])
+        hour = chunk["ts"][-1].replace(minute=0, second=0, microsecond=0)
+        if self._hour is None or hour > self._hour:
+            self._hour = hour
+            vars(self).pop("drift", None)
         novel = (chunk["type"] == NOVEL).arg_true().to_numpy()
         if not len(novel):
             return
@@ -71,19 +77,20 @@ class FitMonitor:
             .unique(["change", "host", "hour"], keep="first", maintain_order=True)
         )
         if len(seen):
+            vars(self).pop("drift", None)
             self._seen.append(seen.with_columns(features=features[seen["place"].to_numpy()]))
             self._n_pending += len(seen) + 100  # a frame costs memory of its own
         if self._n_pending > _MOST_PENDING:
             self._compact()
 
-    @property
+    @cached_property
     def drift(self) -> Drift | None:
         if self._kind is None or not self._seen:
             return None
         shared = lasting_and_shared(self._compact(), self._kind.quorum)
         if shared.is_empty():
             return None
-        moved = _moved(self._model.memory.reference, shared["features"].to_numpy())
+        moved = _moved(self._model.memory.reference, shared["features"].tail(_MOST_TESTED).to_numpy())
         words = dict.fromkeys(self._model.kind.feature_words[feature] for feature in moved)
         changes = shared.group_by("change").agg(pl.first("words"), n=pl.n_unique("host"))
         return Drift(
@@ -104,7 +111,7 @@ class FitMonitor:
             .filter(place.over("hour") < _MOST_PER_HOUR)
             .with_columns(spell=spell.over("change"))
             .with_columns(pl.min("since").over("change", "spell"))
-            .filter(pl.col("hour") >= pl.lit(self._now).dt.truncate("1h") - _WINDOW)
+            .filter(pl.col("hour") >= pl.lit(self._hour) - _WINDOW)
             .drop("spell")
         )
         self._seen, self._n_pending = [seen], 0

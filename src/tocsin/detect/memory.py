@@ -16,7 +16,18 @@ from tocsin.detect.examples import IS_NORMAL
 _MOST_ROWS, _MOST_BYTES = 40_000, 16 << 20
 _MOST_ATTACK_ROWS = 20_000  # shared evenly by the types
 _REFERENCE_ROWS = 500
-_NOT_EVIDENCE = (*SCORED, "file", "path", "row", "rows", "label", "group", "is_known", "may_be_false")
+_NOT_EVIDENCE = (
+    *SCORED,
+    "file",
+    "path",
+    "row",
+    "rows",
+    "label",
+    "group",
+    "is_known",
+    "is_guess",
+    "may_be_false",
+)
 
 
 def evidence(rows: pl.DataFrame) -> pl.DataFrame:

@@ -40,12 +40,6 @@ def covered_seconds(times: pl.Series, step: int = 60) -> NDArray[np.int64]:
     return covered[places]
 
 
-def covered_days(times: pl.Series) -> float:
-    minutes = times.dt.truncate("1m").unique()
-    step = usual_step(minutes)
-    return float(covered_seconds(minutes, step).max() + step) / 86_400
-
-
 class Timeline:
     """Encoded records with their `file`, `path`, `row` and `label`."""
 
@@ -89,7 +83,9 @@ class Timeline:
     @cached_property
     def days(self) -> float:
         """The time that the records cover, for a kind that counts days."""
-        return covered_days(self.columns(pl.col("ts").dt.truncate("1m").unique()).to_series())
+        minutes = self.columns(pl.col("ts").dt.truncate("1m").unique()).to_series()
+        step = usual_step(minutes)
+        return float(covered_seconds(minutes, step).max() + step) / 86_400
 
     def columns(self, *wanted: str | pl.Expr) -> pl.DataFrame:
         """Some columns of all the rows, in input order."""

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ from tocsin.detect.memory import Memory, evidence
 from tocsin.detect.model import Model
 from tocsin.detect.scoring import judge_with, score_rows, with_features
 from tocsin.detect.suspects import with_share
-from tocsin.detect.timeline import Timeline, covered_days
+from tocsin.detect.timeline import Timeline
 from tocsin.detect.training import Choices, attack_counts, learn_labelled, period_of, with_classes
 from tocsin.members import MEMBERS
 
@@ -27,6 +28,7 @@ log = logging.getLogger("tocsin")
 
 _MARKS = ("in_incident", "incident_open")
 _DOUBTFUL_SCORE = 0.35
+_STRAY_SCORE, _STRAY_ROWS, _STRAY_REST = 0.45, 10, timedelta(hours=1)
 _MOST_TIMES_USUAL = 10  # a host that uses a change so much more than the median host does is not sharing it
 _MOST_SUSPECTS = 100
 _ROWS_FOR_NORMS = 15_000
@@ -54,7 +56,7 @@ def update_model(timeline: Timeline, model: Model, choices: Choices) -> Model:
 def refreshed(model: Model, rows: pl.DataFrame, n_jobs: int | None, use_labels: bool = False) -> Model:
     """Learn again from what the model remembers and from `rows`, which it has scored.
 
-    No incident is learnt as normal, open or closed, but for the rows of a change that is drift.
+    No open incident is learnt as normal, but for the rows of a change that is drift.
     """
     kind, old = model.kind, model.training
     rows = _numbered(rows)
@@ -68,14 +70,15 @@ def refreshed(model: Model, rows: pl.DataFrame, n_jobs: int | None, use_labels: 
     types = [*model.types, *(name for name in labelled if name not in model.types)]
     both = _after_memory(model, new)
     recipe = Recipe(MEMBERS[model.method], types, old.seed, n_jobs, old.smote)
-    kind = kind.learn(both.filter(IS_NORMAL), baseline=True, others=both.filter(~IS_NORMAL))
+    both, is_private = _without_private_routines(kind, both)
+    kind = kind.learn(both.filter(IS_NORMAL, ~is_private), baseline=True, others=both.filter(~IS_NORMAL))
     if kind.rehearsed_types:
         sample = take_sample(kind, both, np.random.default_rng(old.seed))
-        examples = sample.examples(both, types, covered_days(both["ts"]))
+        # The new rows come without their incidents, so they cannot tell how much is odd in a day.
+        examples = sample.examples(both, types, model.calibration.days or 1)
         normal = np.flatnonzero(examples.is_plain & (examples.types == 0))
         usual = examples[normal[:: 1 + len(normal) // _ROWS_FOR_NORMS]]
         kind = kind.with_norms(usual.features, usual.weights)
-        # The new rows come without their incidents, so they cannot tell how many false ones to expect.
         calibration = model.calibration
     else:
         kind, examples, calibration = learn_labelled(kind, both, recipe)
@@ -146,6 +149,7 @@ def _withheld(kind: Kind, rows: pl.DataFrame) -> tuple[pl.Series, list[str]]:
     is_suspect = (pl.col("priority") == ACT) | (pl.col("score") >= _DOUBTFUL_SCORE)
     withheld = is_withheld.to_series() | _is_in(findings, is_suspect, rows)
     if isinstance(kind, Changing):
+        withheld &= ~_is_stray(findings, rows)
         is_attack = is_suspect & ((pl.col("priority") == ACT) | (pl.col("attack_type") != NOVEL))
         withheld &= ~_is_drift(kind, rows, _is_in(findings, is_attack, rows))
     left_out = with_share(findings, withheld.to_frame("out"), pl.col("out")).filter(
@@ -160,6 +164,25 @@ def _is_in(findings: Findings, chosen: pl.Expr, rows: pl.DataFrame) -> pl.Series
     return rows["position"].is_in(positions.implode())
 
 
+def _is_stray(findings: Findings, rows: pl.DataFrame) -> pl.Series:
+    """The rows of small, weak, `novel` incidents that are over.
+
+    Every network has some. A model that never learnt them would take ever less for normal.
+    """
+    is_open = pl.col("incident_open") if "incident_open" in rows else pl.repeat(False, pl.len())
+    candidates = with_share(findings, rows, is_open).join(
+        findings.rows.group_by("candidate").len(), "candidate"
+    )
+    is_stray = pl.all_horizontal(
+        pl.col("attack_type") == NOVEL,
+        pl.col("score") < _STRAY_SCORE,
+        pl.col("len") <= _STRAY_ROWS,
+        pl.col("share") == 0,
+        pl.col("end") < rows["ts"][-1] - _STRAY_REST,
+    )
+    return _is_in(replace(findings, candidates=candidates), is_stray, rows)
+
+
 def _is_drift(kind: Changing, rows: pl.DataFrame, is_attack: pl.Series) -> pl.Series:
     """The rows of lasting, shared changes, from the hosts that make no more of them than the others do."""
     uses = sightings(kind, rows).with_columns(position=rows["position"], type=rows["type"]).filter(~is_attack)
@@ -172,6 +195,21 @@ def _is_drift(kind: Changing, rows: pl.DataFrame, is_attack: pl.Series) -> pl.Se
     return rows["position"].is_in(usual["position"].explode().implode())
 
 
+def _without_private_routines(kind: Kind, both: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """What one host alone uses may be an attack that is still small.
+
+    So it does not join the baseline, and is learnt on its first day only. Also gives which rows are such.
+    """
+    if not isinstance(kind, Changing):
+        return both, pl.repeat(False, len(both), eager=True)
+    is_private = pl.col("host").is_not_null() & (pl.col("host").drop_nulls().n_unique().over("change") == 1)
+    is_routine = (
+        is_private & both["is_guess"] & (pl.col("ts") > pl.min("ts").over("change") + timedelta(days=1))
+    )
+    private, routine = sightings(kind, both).select(private=is_private, routine=is_routine)
+    return both.with_columns(taken_for=pl.when(~routine).then("taken_for")), private
+
+
 def _after_memory(model: Model, new: pl.DataFrame) -> pl.DataFrame:
     """The remembered rows and the new ones as one log. A row that is given again counts once."""
     old = model.memory.rows()
@@ -179,7 +217,9 @@ def _after_memory(model: Model, new: pl.DataFrame) -> pl.DataFrame:
     # Of two verdicts on one row, a new label outranks the old verdict, and that outranks a new guess.
     ranks = np.concatenate([np.ones(len(old)), 2 * new["is_known"].to_numpy()])
     verdicts = pl.DataFrame({"row": both.drop("taken_for").hash_rows(), "rank": ranks})
-    both = both.filter(verdicts.select(pl.col("rank") == pl.max("rank").over("row")).to_series())
+    both = both.with_columns(is_guess=ranks == 0).filter(
+        verdicts.select(pl.col("rank") == pl.max("rank").over("row")).to_series()
+    )
     if model.kind.counts_days:
         both = both.sort("ts", maintain_order=True)
     both = _numbered(both).with_columns(label="taken_for", file=pl.lit(0, pl.UInt32), row="position")

@@ -8,7 +8,7 @@ demo: $(VENV)/.has-tocsin
 	$(BIN)/tocsin demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.has-tools
 	$(BIN)/ruff check .

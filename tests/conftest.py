@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import tocsin
 from tocsin.kinds.connections.office import simulate_office
+from tocsin.kinds.routing.simulation import simulate_updates
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -38,3 +39,11 @@ def model(ordinary_day):
 @pytest.fixture(scope="session")
 def found(attacked_day, model):
     return tocsin.scan(attacked_day, model)
+
+
+@pytest.fixture(scope="session")
+def collector(tmp_path_factory):
+    tocsin.train(
+        simulate_updates(hours=12).drop("label"), path := tmp_path_factory.mktemp("routing") / "model"
+    )
+    return tocsin.load(path)

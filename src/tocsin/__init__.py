@@ -6,7 +6,7 @@ from tocsin.core.errors import InputError, ModelError, TocsinError
 from tocsin.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from tocsin.api import compare, convert, demo, evaluate, load, mine, read, scan, show, train
+    from tocsin.api import compare, convert, demo, evaluate, load, mine, read, scan, show, train, watch
 
 __all__ = [
     "InputError",
@@ -22,6 +22,7 @@ __all__ = [
     "scan",
     "show",
     "train",
+    "watch",
 ]
 
 

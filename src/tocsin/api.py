@@ -1,11 +1,14 @@
 """The public functions. Each command is one of these, and takes the same options."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import polars as pl
@@ -13,6 +16,7 @@ import polars as pl
 from tocsin.core.defaults import DEMO_FOLDER, MAX_WORK
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
+from tocsin.core.incident import Incident
 from tocsin.core.parameters import as_names
 from tocsin.core.progress import showing_progress, step
 from tocsin.core.protocols import Kind
@@ -36,6 +40,7 @@ from tocsin.report.tables import table_suffix, write_table
 if TYPE_CHECKING:
     from tocsin.detect.comparison import Comparison
     from tocsin.detect.evaluation import Evaluation
+    from tocsin.detect.live.session import Session
     from tocsin.report.patterns import Mined
 
 log = logging.getLogger("tocsin")
@@ -146,9 +151,73 @@ def show(model: Model | PathLike) -> str:
     return "\n".join(_opened(model).describe())
 
 
-def scan(sources: Sources, model: Model | PathLike | None = None, **options: Unpack[Scanning]) -> Scan:
-    """Find incidents. Without a model, learn from the input itself."""
-    return _scan(sources, model, options, None)
+def scan(
+    sources: Sources,
+    model: Model | PathLike | None = None,
+    *,
+    state: PathLike | None = None,
+    webhook: str | None = None,
+    hand_on: Callable[[Scan], None] = lambda found: None,
+    **options: Unpack[Scanning],
+) -> Scan:
+    """Find incidents. Without a model, learn from the input itself.
+
+    With a `state` folder, go on from the last run. It is saved only once `hand_on` has taken the result.
+    """
+    if state is None:
+        if webhook is not None:
+            raise TocsinError("--webhook needs --state in a scan, so that a dead receiver loses nothing")
+        hand_on(found := _scan(sources, model, options, None))
+        return found
+    if model is None:
+        raise TocsinError("--state needs a model: give -m")
+    with _session(sources, model, state, webhook, options) as session:
+        hand_on(found := session.scan())
+        session.save()
+    return found
+
+
+def watch(
+    sources: Sources,
+    model: Model | PathLike,
+    *,
+    state: PathLike | None = None,
+    webhook: str | None = None,
+    metrics: str | int | None = None,
+    retrain: bool = True,
+    stop: Event | None = None,
+    **options: Unpack[Scanning],
+) -> Iterator[Incident]:
+    """Follow files, folders or "-", and give each incident as it opens and closes, until `stop` is set."""
+    with _session(sources, model, state, webhook, options) as session, ExitStack() as serving:
+        if metrics is not None:
+            from tocsin.report.metrics import serving_metrics
+
+            serving.enter_context(serving_metrics(session, str(metrics)))
+        yield from session.watch(retrain, stop or Event())
+
+
+def _session(
+    sources: Sources, model: Model | PathLike, state: PathLike | None, webhook: str | None, options: Scanning
+) -> "Session":
+    from tocsin.detect.live.session import Plan, Session
+
+    paths: list[Any] = list(sources) if isinstance(sources, list | tuple | Iterator) else [sources]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TocsinError("only files, folders and standard input can be followed")
+    opened = _opened(model)
+    budget = Allowance(options.pop("budget", None), options.pop("false_alarm_rate", None)).of(opened.kind)
+    n_jobs = _choices("auto", options).n_jobs
+    plan = Plan(
+        list(map(os.fspath, paths)),
+        _reading(options, opened.kind),
+        budget,
+        _settings(options),
+        n_jobs,
+        state,
+        webhook,
+    )
+    return Session(opened, plan)
 
 
 def _scan(
@@ -348,11 +417,18 @@ def _timeline(
     sources: Sources, kind: Kind | None, options: Options, windows: Windows | None = None
 ) -> Timeline:
     """Read the input as `kind`, or as whatever it is."""
-    settings = {"local": as_names(options.get("local", ())), "interval": options.get("interval")}
-    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
     return Timeline(
         sources,
-        ReadOptions(**reading, kind=as_read(kind) if kind else None),
-        lambda name, records: (kind or kind_of(name, records)).configured(settings),
+        _reading(options, kind),
+        lambda name, records: (kind or kind_of(name, records)).configured(_settings(options)),
         windows,
     )
+
+
+def _settings(options: Options) -> dict[str, Any]:
+    return {"local": as_names(options.get("local", ())), "interval": options.get("interval")}
+
+
+def _reading(options: Options, kind: Kind | None) -> ReadOptions:
+    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
+    return ReadOptions(**reading, kind=as_read(kind) if kind else None)

@@ -11,14 +11,6 @@ from tocsin.kinds.routing.simulation import CRISES, crisis_windows, simulate_upd
 LEAKER = 64_666
 
 
-@pytest.fixture(scope="module")
-def collector(tmp_path_factory):
-    tocsin.train(
-        simulate_updates(hours=12).drop("label"), path := tmp_path_factory.mktemp("routing") / "model"
-    )
-    return tocsin.load(path)
-
-
 def test_each_crisis_is_one_incident_of_its_type(collector, tmp_path):
     updates = simulate_updates(hours=12, first_hour=12, crises=CRISES, seed=1)
     crisis_windows(updates).write_csv(tmp_path / "crises.csv")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import convert, demo, evaluate, mine, scan, show, train
+from tocsin.cli import convert, demo, evaluate, mine, scan, show, train, watch
 from tocsin.core.errors import TocsinError
 from tocsin.core.words import printable
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, scan, train, evaluate, mine, convert, show):
+for module in (demo, scan, watch, train, evaluate, mine, convert, show):
     app.command(module.__name__.rpartition(".")[2])(module.run)
 
 

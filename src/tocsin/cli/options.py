@@ -36,6 +36,10 @@ ModelPath = Annotated[
 LabelFile = Annotated[
     Path | None, Option("--labels", metavar="FILE", help="A table of time windows: start, end, label.")
 ]
+StatePath = Annotated[
+    Path | None, Option(metavar="DIR", help="Keep context and incidents here, and go on from the last run.")
+]
+Webhook = Annotated[str | None, Option(metavar="URL", help="POST each report of an incident there, as JSON.")]
 
 
 def _share(text: str) -> float:

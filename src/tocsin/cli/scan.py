@@ -2,12 +2,15 @@ import logging
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import tocsin
-from tocsin.cli.options import ModelPath, Paths, allowing, learning, reading, sharing
+from tocsin.cli.options import ModelPath, Paths, StatePath, Webhook, allowing, learning, reading, sharing
+
+if TYPE_CHECKING:
+    from tocsin.detect.scanning import Scan
 
 
 class Format(StrEnum):
@@ -24,6 +27,8 @@ def run(
     scores: Annotated[
         Path | None, Option(metavar="FILE", help="Write each record's score to a .csv or .parquet file.")
     ] = None,
+    state: StatePath = None,
+    webhook: Webhook = None,
     **options: Any,
 ) -> None:
     """List the incidents in logs, worst first."""
@@ -32,12 +37,18 @@ def run(
     if scores:
         tables.table_suffix(scores)
         outputs.check_output(scores, paths)
-    found = tocsin.scan(paths, model, **options)
-    if scores:
-        tables.write_table([found.scores], scores)
-    if form is Format.table:
-        terminal.print_scan(found)
-        return
-    sys.stdout.write((incidents.as_jsonl if form is Format.jsonl else incidents.as_csv)(found.incidents))
-    for line in (*found.summary(), *found.background):
-        logging.getLogger("tocsin").info(line)
+
+    def hand_on(found: "Scan") -> None:
+        if scores:
+            tables.write_table([found.scores], scores)
+        if form is Format.table:
+            terminal.print_scan(found)
+        else:
+            sys.stdout.write(
+                (incidents.as_jsonl if form is Format.jsonl else incidents.as_csv)(found.incidents)
+            )
+            for line in (*found.summary(), *found.background):
+                logging.getLogger("tocsin").info(line)
+        sys.stdout.flush()
+
+    tocsin.scan(paths, model, state=state, webhook=webhook, hand_on=hand_on, **options)

@@ -1,6 +1,6 @@
 """Incidents, and the scored rows that they are made from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 from tocsin.core.words import listed
 
 ACT, REVIEW = "act", "review"
+NEW, ONGOING, CLOSED = "new", "ongoing", "closed"
 MOST_NAMES = 10  # of an incident's sources, targets and services
 UNIDENTIFIED = "unidentified"  # like known attacks, but not like one of them
 NOVEL = "novel"  # like neither normal records nor known attacks
@@ -36,7 +37,7 @@ class Incident:
     end: datetime | None
     score: float
     priority: str
-    status: str = "closed"
+    status: str = CLOSED
     withdrawn: bool = False  # in a watch: it sank below the threshold, or proved part of another
     attack_type: str
     confidence: float
@@ -64,6 +65,15 @@ class Incident:
     def headline(self) -> str:
         when = f"{self.start:%Y-%m-%d %H:%M} " if self.start else ""
         return f"{when}{self.priority} {self.attack_type}: {self.who} {self.reasons[0]}"
+
+    @property
+    def standing(self) -> str:
+        return "withdrawn" if self.withdrawn else self.status
+
+    @classmethod
+    def from_dict(cls, plain: Mapping[str, Any]) -> "Incident":
+        times = {name: plain[name] and datetime.fromisoformat(plain[name]) for name in ("start", "end")}
+        return cls(**{**plain, **times})
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with times in ISO 8601."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,6 +44,11 @@ class Scan:
     _findings: Findings
     _listed: pl.DataFrame  # of the findings' candidates
     drift: Drift | None = None  # a lasting change that the model does not know
+    _told: list[Incident] | None = None  # with a state: what is new, goes on or has closed
+
+    @property
+    def has_state(self) -> bool:
+        return self._told is not None
 
     @property
     def has_baseline(self) -> bool:
@@ -59,6 +65,8 @@ class Scan:
 
     def worst(self, n: int) -> list[Incident]:
         """The first `n` incidents, without the work of describing the rest."""
+        if self._told is not None:
+            return self._told[:n]
         return self._findings.describe(self._listed["candidate"].head(n).to_list())
 
     @cached_property
@@ -125,6 +133,9 @@ class Scan:
                 f"No baseline: these are the oddest {rate}, and may all be normal.",
             ]
         to_act = f" ({(self._listed['priority'] == ACT).sum():,} to act on)" if len(self) else ""
+        if self._told:
+            counts = Counter(incident.standing for incident in self._told)
+            to_act = f" ({', '.join(f'{n:,} {standing}' for standing, n in counts.items())})"
         lines = [f"{found}{to_act} in {records} over {lasting(self.days * 86_400)}."]
         if not self.has_baseline:
             lines.append(
@@ -137,7 +148,7 @@ class Scan:
         return iter(self.incidents)
 
     def __len__(self) -> int:
-        return len(self._listed)
+        return len(self._listed if self._told is None else self._told)
 
     def __repr__(self) -> str:
         headlines = (incident.headline for incident in self.worst(_SHOWN_INCIDENTS))

@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from tocsin.core.incident import Incident
 from tocsin.core.words import counted, lasting, printable
 
 if TYPE_CHECKING:
@@ -47,19 +48,7 @@ def print_scan(scan: "Scan") -> None:
     if shown:
         console.print()
     for rank, incident in enumerate(shown, 1):
-        when = f"  {incident.start:%Y-%m-%d %H:%M}Z" if incident.start else ""
-        console.print(
-            Text.assemble(
-                f"{rank:>2} ",
-                (f"{incident.priority:<6} ", "bold red" if incident.priority == "act" else "yellow"),
-                (f"{printable(incident.attack_type)} ", "bold"),
-                (printable(incident.who), "cyan"),
-                (f"{when}  {incident.score:.2f} {incident.id}", "dim"),
-            )
-        )
-        reasons = Text(". ".join(_sentence(reason) for reason in incident.reasons) + ".")
-        for line in reasons.wrap(console, console.width - 3):
-            console.print(Text("   ") + line.plain.rstrip())
+        print_incident(incident, f"{incident.standing:<9}" if scan.has_state else f"{rank:>2}")
     if len(scan) > len(shown):
         console.print(
             f"\nAnd {len(scan) - len(shown):,} more: --scores, or --format jsonl or csv, gives them all."
@@ -68,6 +57,23 @@ def print_scan(scan: "Scan") -> None:
         console.print()
     for background in scan.background:
         console.print(printable(background))
+
+
+def print_incident(incident: Incident, lead: str) -> None:
+    console = _console()
+    when = f"  {incident.start:%Y-%m-%d %H:%M}Z" if incident.start else ""
+    console.print(
+        Text.assemble(
+            f"{lead} ",
+            (f"{incident.priority:<6} ", "bold red" if incident.priority == "act" else "yellow"),
+            (f"{printable(incident.attack_type)} ", "bold"),
+            (printable(incident.who), "cyan"),
+            (f"{when}  {incident.score:.2f} {incident.id}", "dim"),
+        )
+    )
+    reasons = Text(". ".join(_sentence(reason) for reason in incident.reasons) + ".")
+    for line in reasons.wrap(console, console.width - 3):
+        console.print(Text("   ") + line.plain.rstrip())
 
 
 def _sentence(reason: str) -> str:

@@ -1,0 +1,60 @@
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from threading import Event
+from typing import Annotated, Any
+
+from typer import Option
+
+import tocsin
+from tocsin.cli.options import Paths, StatePath, Webhook, allowing, learning, reading, sharing
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+
+
+@sharing(allowing, learning, reading)
+def run(
+    paths: Paths,
+    model: Annotated[Path, Option("--model", "-m", metavar="MODEL", help="A model from `tocsin train`.")],
+    form: Annotated[Format, Option("--format", help="How to print the incidents.")] = Format.table,
+    state: StatePath = None,
+    webhook: Webhook = None,
+    metrics: Annotated[
+        str | None,
+        Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics, on loopback unless HOST says."),
+    ] = None,
+    no_retrain: Annotated[
+        bool, Option("--no-retrain", help="Only say when the model no longer fits.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Follow logs, captures or routing updates, and report incidents as they open and close."""
+    stop = Event()
+
+    def stop_gently(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop_gently)
+
+    from tocsin.report.incidents import as_jsonl
+    from tocsin.report.terminal import print_incident
+
+    options |= {
+        "state": state,
+        "webhook": webhook,
+        "metrics": metrics,
+        "retrain": not no_retrain,
+        "stop": stop,
+    }
+    for incident in tocsin.watch(paths, model, **options):
+        if form is Format.jsonl:
+            sys.stdout.write(as_jsonl([incident]))
+        else:
+            print_incident(incident, f"{incident.standing:<9}")
+        sys.stdout.flush()

@@ -1,0 +1,278 @@
+"""One run over followed input: a watch, or a scan that goes on from the last."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from threading import Event
+from typing import Any
+
+import polars as pl
+
+from tocsin.core.errors import TocsinError
+from tocsin.core.files import PathLike
+from tocsin.core.incident import NEW, Findings, Incident
+from tocsin.core.protocols import Kind
+from tocsin.core.schema import CONNECTION_KIND, ROUTING_KIND
+from tocsin.core.words import counted
+from tocsin.detect.listing import within_budget
+from tocsin.detect.live.outbox import Outbox
+from tocsin.detect.live.retraining import Keeper
+from tocsin.detect.live.state import StateFolder
+from tocsin.detect.live.stream import Stream
+from tocsin.detect.live.tracking import Tracker
+from tocsin.detect.model import Model
+from tocsin.detect.scanning import Scan
+from tocsin.detect.spool import Spool
+from tocsin.readers import ReadOptions
+from tocsin.readers.following import Follower
+
+log = logging.getLogger("tocsin")
+
+_BATCH_ROWS, _SCAN_BATCH_ROWS, _MOST_PARTS = 200_000, 2_000_000, 1000
+
+# In seconds.
+_IDLE_PAUSE = 0.1
+_LOOK_EVERY, _IDLE_LOOK_EVERY = 0.5, 30
+_SAVE_EVERY = 5
+_PATIENCE = 5  # with the webhook, at the end
+
+
+@dataclass(frozen=True)
+class Plan:
+    paths: Sequence[str]
+    reading: ReadOptions
+    budget: float
+    settings: Mapping[str, Any]
+    n_jobs: int | None
+    state: PathLike | None
+    webhook: str | None
+
+
+class Session(AbstractContextManager["Session"]):
+    def __init__(self, model: Model, plan: Plan) -> None:
+        if model.kind.name not in (CONNECTION_KIND, ROUTING_KIND):
+            raise TocsinError(
+                f"watch and --state are for connections and routing updates, not {model.kind.name}"
+            )
+        self.plan, self.n_gaps, self.n_reported = plan, 0, 0
+        self._folder = None if plan.state is None else StateFolder(plan.state)
+        try:
+            header, tables = self._folder.load() if self._folder else ({}, {})
+            if header.get("kind", model.kind.name) != model.kind.name:
+                raise TocsinError(
+                    f"{plan.state}: this state is of {header['kind']}, and the model of {model.kind.name}"
+                )
+            self._follower = Follower(plan.paths, plan.reading, header.get("input"))
+            self.stream, self.tracker = (
+                Stream(tables, header.get("n_scored", 0)),
+                Tracker(header.get("incidents", ())),
+            )
+            self.keeper = Keeper(model, self._folder.path if self._folder else None, header.get("model"))
+            self.outbox = Outbox(plan.webhook, header.get("outbox", ()))
+        except BaseException:
+            self._release()
+            raise
+        self._use_model()
+        self._heard_at, self._can_save = time.monotonic(), True
+
+    def watch(self, retrains: bool, stop: Event) -> Iterator[Incident]:
+        """Each incident as it opens, grows grave and closes, until the input ends or `stop` is set."""
+        look_at = idle_look_at = save_at = 0.0
+        n_looked = n_saved = self.stream.n_scored
+        while not stop.is_set() and not self._follower.has_ended:
+            if self._read() is None:
+                stop.wait(_IDLE_PAUSE)
+            began = time.monotonic()
+            if began >= (look_at if n_looked < self.stream.n_scored else idle_look_at) and len(
+                self.stream.recent
+            ):
+                findings, incidents = self._look(self._now(), in_full=False)
+                took = time.monotonic() - began
+                n_looked, look_at, idle_look_at = (
+                    self.stream.n_scored,
+                    began + max(_LOOK_EVERY, 2 * took),
+                    began + _IDLE_LOOK_EVERY,
+                )
+                yield from incidents
+                if self.keeper.step(lambda: self._marked(findings), retrains):  # noqa: B023
+                    self._use_model()
+                self._forget(findings)
+                n_saved = -1 if incidents else n_saved
+            if began >= save_at and n_saved != self.stream.n_scored == n_looked:
+                self._try_to_save()
+                n_saved, save_at = n_looked, began + _SAVE_EVERY
+        if self._follower.has_ended:
+            yield from self._end()
+        elif len(self.stream.recent):
+            yield from self._look(self.stream.latest, in_full=False)[1]
+        self.save()
+
+    def scan(self) -> Scan:
+        """Read what is new, and give the incidents that are new, go on, or have closed."""
+        scored = Spool()
+        said: dict[str, Incident] = {}
+        while (rows := self._read(final=True)) is not None:
+            if len(rows):
+                scored.append(rows)
+            if len(self.stream.recent) and self.stream.first_remembered > self.stream.recent["position"][
+                0
+            ] + _slack(self.stream):
+                findings, incidents = self._look(self.stream.latest, in_full=False)
+                said = _latest(said, incidents)
+                self._forget(findings)
+        if not len(self.stream.recent):
+            raise TocsinError("no usable rows yet")
+        findings, incidents = self._look(self.stream.latest, in_full=True)
+        result = self._as_scan(scored, findings, list(_latest(said, incidents).values()))
+        self._forget(findings)
+        return result
+
+    def __exit__(self, *problem: object) -> None:
+        self.outbox.close(0)
+        self._follower.close()
+        self._release()
+
+    def _release(self) -> None:
+        if self._folder:
+            self._folder.close()
+
+    def _use_model(self) -> None:
+        model = self.keeper.model
+        kind: Kind = model.kind.configured(self.plan.settings)
+        self.stream.use(model, kind, self.plan.n_jobs, self.keeper.observe)
+
+    def _read(self, final: bool = False) -> pl.DataFrame | None:
+        """Whatever is there is taken together, and so put in order whichever files it lies in."""
+        parts: list[pl.DataFrame] = []
+        most = _SCAN_BATCH_ROWS if final else _BATCH_ROWS
+        while sum(map(len, parts)) < most and (part := self._follower.poll(final)) is not None:
+            parts.append(part)
+            if len(parts) >= _MOST_PARTS:
+                break
+        for gap in self._follower.gaps:
+            log.warning(f"Gap: {gap}")
+        self.n_gaps += len(self._follower.gaps)
+        self._follower.gaps.clear()
+        if not parts:
+            return None
+        records = pl.concat(parts, how="diagonal_relaxed")
+        self._heard_at = time.monotonic()
+        return self.stream.feed(records) if len(records) else records
+
+    def _now(self) -> datetime | None:
+        """The records' time, which runs on while none come."""
+        latest = self.stream.latest
+        return latest and latest + timedelta(seconds=time.monotonic() - self._heard_at)
+
+    def _look(self, now: datetime | None, in_full: bool) -> tuple[Findings, list[Incident]]:
+        times = self.stream.recent["ts"]
+        findings = self.stream.kind.find(self.stream.recent.lazy())
+        threshold = self.keeper.model.calibration.threshold(self.plan.budget)
+        is_listed, _ = within_budget(
+            threshold, self.plan.budget, min((times[-1] - times[0]) / timedelta(days=1), 1)
+        )
+        incidents = self.tracker.update(findings, is_listed, now, in_full)
+        for incident in incidents:
+            self.outbox.put(incident.to_dict())
+        self.n_reported += len(incidents)
+        return findings, incidents
+
+    def _forget(self, findings: Findings) -> None:
+        stream = self.stream
+        if stream.first_remembered > stream.recent["position"][0]:
+            stream.forget(
+                self.tracker.rows_to_keep(findings, stream.first_remembered, stream.recent["ts"][-1])
+            )
+
+    def _marked(self, findings: Findings) -> pl.DataFrame:
+        def among(only_open: bool) -> pl.Expr:
+            rows = findings.rows.filter(pl.col("candidate").is_in(list(self.tracker.ids(only_open))))
+            return pl.col("position").is_in(rows["position"].implode())
+
+        return self.stream.recent.with_columns(in_incident=among(False), incident_open=among(True))
+
+    def _end(self) -> Iterator[Incident]:
+        while self._read(final=True) is not None:
+            pass
+        if self._folder is None:
+            self.stream.finish()
+        if len(self.stream.recent):
+            yield from self._look(self.stream.latest, in_full=False)[1]
+            if self._folder is None:  # with a state, the next run may see them go on
+                yield from self._look(None, in_full=False)[1]
+
+    def _save(self) -> None:
+        if self._folder:
+            header = {
+                "kind": self.stream.kind.name,
+                "input": self._follower.saved(),
+                "n_scored": self.stream.n_scored,
+                "incidents": self.tracker.saved(),
+                "outbox": list(self.outbox.pending.copy()),
+                "model": self.keeper.saved(),
+            }
+            self._folder.save(header, self.stream.tables)
+
+    def _try_to_save(self) -> None:
+        could_save, self._can_save = self._can_save, True
+        try:
+            self._save()
+        except TocsinError as error:
+            self._can_save = False
+            if could_save:
+                log.warning(
+                    f"{error}. Watching goes on, and a restart would go back to the last saved state."
+                )
+
+    def save(self) -> None:
+        """The last save of a run, once its incidents have been handed on."""
+        self.outbox.close(_PATIENCE)
+        self._save()
+        if self.stream.n_late:
+            log.info(f"{counted(self.stream.n_late, 'late record')}: each was scored as of the latest time.")
+        if self.plan.webhook and self.outbox.pending:
+            fate = "wait for the next run" if self._folder else "are lost, for want of --state"
+            log.warning(f"{counted(len(self.outbox.pending), 'report')} for the webhook {fate}.")
+
+    def _as_scan(self, scored: Spool, findings: Findings, incidents: list[Incident]) -> Scan:
+        incidents = sorted(incidents, key=lambda incident: -incident.score)
+        if not scored.n_rows:
+            scored.append(self.stream.recent.clear())
+        ids, threshold = self.tracker.ids(), self.keeper.model.calibration.threshold(self.plan.budget)
+        named = findings.candidates.with_columns(
+            id=pl.col("candidate").replace_strict(ids, default=pl.col("id"))
+        )
+        first, last = scored.lazy().select(pl.min("ts").append(pl.max("ts"))).collect().to_series()
+        return Scan(
+            scored.n_rows,
+            self.stream.kind.noun,
+            (last - first) / timedelta(days=1) if first else 0,
+            self.plan.budget,
+            None,
+            threshold,
+            self._follower.reports,
+            scored,
+            replace(findings, candidates=named),
+            named.filter(pl.col("candidate").is_in(list(ids))),
+            _told=incidents,
+            drift=self.keeper.monitor.drift,
+        )
+
+
+def _slack(stream: Stream) -> int:
+    """A scan looks for incidents only when it must forget a good many rows."""
+    return len(stream.recent) // 2
+
+
+def _latest(said: dict[str, Incident], incidents: list[Incident]) -> dict[str, Incident]:
+    """One report for each id. What opened in this run is new, whatever it did next."""
+    for incident in incidents:
+        earlier = said.pop(incident.id, None)
+        if earlier is None or earlier.status != NEW:
+            said[incident.id] = incident
+        elif not incident.withdrawn:
+            said[incident.id] = replace(incident, status=NEW)
+    return said

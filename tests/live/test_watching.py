@@ -134,6 +134,35 @@ def test_late_rows_are_scored(hours, model, tmp_path):
     assert len(tocsin.scan(hours[8], model, state=tmp_path).scores) == len(tocsin.read(hours[8]))
 
 
+def acts(reports):
+    return {
+        (incident.attack_type, incident.start)
+        for incident in reports
+        if incident.priority == "act" and not incident.withdrawn
+    }
+
+
+def test_a_late_file_is_scored_at_its_own_time(hours, model, whole, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "_SCAN_BATCH_ROWS", 10**6)
+    scans = [tocsin.scan(half, model, state=tmp_path) for half in (hours[12:], hours[:12])]
+    assert acts([*scans[0], *scans[1]]) == acts(whole)
+
+
+def test_a_row_from_the_future_does_no_harm(hours, model, whole, tmp_path):
+    stray = tocsin.read(hours[0]).tail(1).with_columns(pl.col("ts").dt.offset_by("1y"))
+    write_zeek_log(stray, tmp_path / "stray.log", labels=False)
+    paths = [hours[0], tmp_path / "stray.log", hours[1:]]
+    assert acts(
+        [incident for path in paths for incident in tocsin.scan(path, model, state=tmp_path / "state")]
+    ) == acts(whole)
+
+
+def test_nothing_to_read_yet_is_no_error(model, tmp_path):
+    (tmp_path / "logs").mkdir()
+    found = tocsin.scan(tmp_path / "logs", model, state=tmp_path / "state")
+    assert (found.summary(), len(found.scores)) == (["No incident, and no new records."], 0)
+
+
 def test_incidents_outlive_the_recent_rows(hours, model, whole, tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "MOST_ROWS", 3000)
     reports = {incident.id: incident for incident in tocsin.scan(hours, model, state=tmp_path)}

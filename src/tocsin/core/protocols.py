@@ -199,7 +199,7 @@ class Kind(Protocol):
         """Blank the evidence outside `fields`. Rows pass through this before the methods below."""
 
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
-        """Note what is usual. Without `baseline`, no host is remembered. `others` only lend names.
+        """Note what is usual. Without `baseline`, no host is remembered. `others` are not learnt.
 
         Hosts that are remembered already stay so.
         """

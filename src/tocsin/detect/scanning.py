@@ -27,6 +27,14 @@ from tocsin.readers import FileReport
 log = logging.getLogger("tocsin")
 
 _SHOWN_INCIDENTS = 30
+_SCORES = {
+    "file": pl.String,
+    "row": pl.Int64,
+    "score": pl.Float64,
+    "alert": pl.Boolean,
+    "incident": pl.String,
+    "attack_type": pl.String,
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,6 +80,8 @@ class Scan:
     @cached_property
     def scores(self) -> pl.DataFrame:
         """A row for each record, in input order: file, row, score, alert, incident, attack_type."""
+        if self.has_state and not self.n_rows:
+            return pl.DataFrame(schema=_SCORES)
         rows = self.judged_rows("path")
         if "interval" in self._scored.lazy().collect_schema():
             worst = self.judged_rows("path", ts="interval").sort("alert", "score", maintain_order=True)
@@ -132,11 +142,13 @@ class Scan:
                 f"{found} in {records}.",
                 f"No baseline: these are the oddest {rate}, and may all be normal.",
             ]
-        to_act = f" ({(self._listed['priority'] == ACT).sum():,} to act on)" if len(self) else ""
+        to_act = f" ({(self._listed['priority'] == ACT).sum():,} to act on)" if len(self._listed) else ""
+        to_act *= not self.has_state
         if self._told:
             counts = Counter(incident.standing for incident in self._told)
             to_act = f" ({', '.join(f'{n:,} {standing}' for standing, n in counts.items())})"
-        lines = [f"{found}{to_act} in {records} over {lasting(self.days * 86_400)}."]
+        read = f" in {records} over {lasting(self.days * 86_400)}" if self.n_rows else ", and no new records"
+        lines = [f"{found}{to_act}{read}."]
         if not self.has_baseline:
             lines.append(
                 "No baseline: the log was judged against itself, so the false-alarm rate is unknown and the "

@@ -77,7 +77,7 @@ def train_model(timeline: Timeline, choices: Choices) -> Model:
         )
     if not kind.counts_days:
         _check_enough(rows, kind)
-    kind = kind.learn(rows.filter(IS_NORMAL), baseline=True, others=rows.filter(~IS_NORMAL))
+    kind = kind.learn(rows.filter(IS_NORMAL), baseline=True, others=rows.filter(~IS_NORMAL.fill_null(False)))
     recipe = replace(recipe, smote=choices.smote)
     if kind.rehearsed_types:
         rng = np.random.default_rng(choices.seed)

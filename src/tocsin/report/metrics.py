@@ -36,7 +36,7 @@ class _Figures(Collector):
             (
                 "latest_row_seconds",
                 "The time of the latest row",
-                stream.latest.timestamp() if stream.latest else 0,
+                stream.now.timestamp() if stream.now else 0,
             ),
         ):
             yield GaugeMetricFamily(f"tocsin_{name}", meaning, value)

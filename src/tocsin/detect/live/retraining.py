@@ -31,7 +31,10 @@ class Keeper:
         ).hexdigest()
         # A model that the user gives anew wins over one that was retrained from another.
         self.n_retrained = saved["n_retrained"] if saved and saved["given"] == self._given else 0
-        self.model = load_model(folder / CURRENT) if folder and self.n_retrained else given
+        self.model = given
+        if folder and self.n_retrained and (folder / CURRENT).exists():
+            log.info(f"Going on with the retrained model, {folder / CURRENT}.")
+            self.model = load_model(folder / CURRENT)
         self.monitor = FitMonitor(self.model)
         self._training: Future[tuple[Model | None, str]] | None = None
         self._retry_at = 0.0
@@ -42,18 +45,17 @@ class Keeper:
     def observe(self, chunk: pl.DataFrame, features: Features) -> None:
         self.monitor.observe(chunk, features)
 
-    def step(self, rows: Callable[[], pl.DataFrame], retrains: bool) -> bool:
-        """Start or finish retraining, and say whether the model changed."""
-        if self._training is None:
-            if (drift := self.monitor.drift) and time.monotonic() >= self._retry_at:
-                self._retry_at = time.monotonic() + RETRY_SECONDS
-                log.warning(f"{drift.line}{' Retraining.' * retrains}")
-                if retrains:
-                    self._training = Future()
-                    # A daemon, so that a stop need not wait for it.
-                    Thread(target=self._train, args=(rows(), self._training), daemon=True).start()
-            return False
-        if not self._training.done():
+    def check_fit(self, rows: Callable[[], pl.DataFrame], retrains: bool) -> None:
+        if self._training is None and time.monotonic() >= self._retry_at and (drift := self.monitor.drift):
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            log.warning(f"{drift.line}{' Retraining.' * retrains}")
+            if retrains:
+                self._training = Future()
+                # A daemon, so that a stop need not wait for it.
+                Thread(target=self._train, args=(rows(), self._training), daemon=True).start()
+
+    def takes_new_model(self) -> bool:
+        if self._training is None or not self._training.done():
             return False
         (new, why), self._training = self._training.result(), None
         try:

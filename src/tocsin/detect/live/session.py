@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -13,7 +14,7 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import PathLike
-from tocsin.core.incident import NEW, Findings, Incident
+from tocsin.core.incident import CLOSED, NEW, Findings, Incident
 from tocsin.core.protocols import Kind
 from tocsin.core.schema import CONNECTION_KIND, ROUTING_KIND
 from tocsin.core.words import counted
@@ -85,20 +86,17 @@ class Session(AbstractContextManager["Session"]):
         while not stop.is_set() and not self._follower.has_ended:
             if self._read() is None:
                 stop.wait(_IDLE_PAUSE)
-            began = time.monotonic()
-            if began >= (look_at if n_looked < self.stream.n_scored else idle_look_at) and len(
-                self.stream.recent
-            ):
-                findings, incidents = self._look(self._now(), in_full=False)
-                took = time.monotonic() - began
-                n_looked, look_at, idle_look_at = (
-                    self.stream.n_scored,
-                    began + max(_LOOK_EVERY, 2 * took),
-                    began + _IDLE_LOOK_EVERY,
-                )
+            if self.keeper.takes_new_model():
+                self._use_model()
+                n_saved = -1
+            began, has_news = time.monotonic(), n_looked < self.stream.n_scored
+            if (now := self.stream.now) and began >= (look_at if has_news else idle_look_at):
+                # The records' time runs on while none come.
+                findings, incidents = self._look(now + timedelta(seconds=began - self._heard_at))
+                look_at = began + max(_LOOK_EVERY, 2 * (time.monotonic() - began))
+                n_looked, idle_look_at = self.stream.n_scored, began + _IDLE_LOOK_EVERY
                 yield from incidents
-                if self.keeper.step(lambda: self._marked(findings), retrains):  # noqa: B023
-                    self._use_model()
+                self.keeper.check_fit(partial(self._marked, findings), retrains)
                 self._forget(findings)
                 n_saved = -1 if incidents else n_saved
             if began >= save_at and n_saved != self.stream.n_scored == n_looked:
@@ -106,27 +104,37 @@ class Session(AbstractContextManager["Session"]):
                 n_saved, save_at = n_looked, began + _SAVE_EVERY
         if self._follower.has_ended:
             yield from self._end()
-        elif len(self.stream.recent):
-            yield from self._look(self.stream.latest, in_full=False)[1]
+        elif self.stream.now:
+            yield from self._look(self.stream.now)[1]
         self.save()
 
     def scan(self) -> Scan:
         """Read what is new, and give the incidents that are new, go on, or have closed."""
-        scored = Spool()
-        said: dict[str, Incident] = {}
+        scored, reports = Spool(), []
         while (rows := self._read(final=True)) is not None:
             if len(rows):
                 scored.append(rows)
-            if len(self.stream.recent) and self.stream.first_remembered > self.stream.recent["position"][
-                0
-            ] + _slack(self.stream):
-                findings, incidents = self._look(self.stream.latest, in_full=False)
-                said = _latest(said, incidents)
-                self._forget(findings)
-        if not len(self.stream.recent):
-            raise TocsinError("no usable rows yet")
-        findings, incidents = self._look(self.stream.latest, in_full=True)
-        result = self._as_scan(scored, findings, list(_latest(said, incidents).values()))
+                if 2 * len(self.stream.stale()) > len(self.stream.recent):
+                    findings, incidents = self._look(self.stream.now)
+                    reports += incidents
+                    self._forget(findings)
+        if self.stream.now is None:
+            nothing = Findings(pl.DataFrame(), pl.DataFrame(), lambda candidates: [])
+            return Scan(
+                0,
+                self.stream.kind.noun,
+                0,
+                self.plan.budget,
+                None,
+                1,
+                [],
+                scored,
+                nothing,
+                pl.DataFrame(),
+                _told=[],
+            )
+        findings, incidents = self._look(self.stream.now, in_full=True)
+        result = self._as_scan(scored, findings, _summed_up([*reports, *incidents]))
         self._forget(findings)
         return result
 
@@ -162,18 +170,14 @@ class Session(AbstractContextManager["Session"]):
         self._heard_at = time.monotonic()
         return self.stream.feed(records) if len(records) else records
 
-    def _now(self) -> datetime | None:
-        """The records' time, which runs on while none come."""
-        latest = self.stream.latest
-        return latest and latest + timedelta(seconds=time.monotonic() - self._heard_at)
-
-    def _look(self, now: datetime | None, in_full: bool) -> tuple[Findings, list[Incident]]:
-        times = self.stream.recent["ts"]
-        findings = self.stream.kind.find(self.stream.recent.lazy())
+    def _look(self, now: datetime | None, in_full: bool = False) -> tuple[Findings, list[Incident]]:
+        # Incidents are found by place in time, and known again by place of arrival.
+        rows = self.stream.in_time_order()
+        findings = self.stream.kind.find(rows.lazy().with_columns(position=pl.int_range(pl.len())))
+        arrivals = rows["position"].gather(findings.rows["position"])
+        findings = replace(findings, rows=findings.rows.with_columns(arrivals))
         threshold = self.keeper.model.calibration.threshold(self.plan.budget)
-        is_listed, _ = within_budget(
-            threshold, self.plan.budget, min((times[-1] - times[0]) / timedelta(days=1), 1)
-        )
+        is_listed, _ = within_budget(threshold, self.plan.budget, days=1)
         incidents = self.tracker.update(findings, is_listed, now, in_full)
         for incident in incidents:
             self.outbox.put(incident.to_dict())
@@ -181,10 +185,9 @@ class Session(AbstractContextManager["Session"]):
         return findings, incidents
 
     def _forget(self, findings: Findings) -> None:
-        stream = self.stream
-        if stream.first_remembered > stream.recent["position"][0]:
-            stream.forget(
-                self.tracker.rows_to_keep(findings, stream.first_remembered, stream.recent["ts"][-1])
+        if len(stale := self.stream.stale()) and (now := self.stream.now):
+            self.stream.forget(
+                stale.filter(~stale.is_in(self.tracker.rows_to_keep(findings, stale, now).implode()))
             )
 
     def _marked(self, findings: Findings) -> pl.DataFrame:
@@ -192,7 +195,7 @@ class Session(AbstractContextManager["Session"]):
             rows = findings.rows.filter(pl.col("candidate").is_in(list(self.tracker.ids(only_open))))
             return pl.col("position").is_in(rows["position"].implode())
 
-        return self.stream.recent.with_columns(in_incident=among(False), incident_open=among(True))
+        return self.stream.in_time_order().with_columns(in_incident=among(False), incident_open=among(True))
 
     def _end(self) -> Iterator[Incident]:
         while self._read(final=True) is not None:
@@ -200,9 +203,9 @@ class Session(AbstractContextManager["Session"]):
         if self._folder is None:
             self.stream.finish()
         if len(self.stream.recent):
-            yield from self._look(self.stream.latest, in_full=False)[1]
+            yield from self._look(self.stream.now)[1]
             if self._folder is None:  # with a state, the next run may see them go on
-                yield from self._look(None, in_full=False)[1]
+                yield from self._look(None)[1]
 
     def _save(self) -> None:
         if self._folder:
@@ -232,7 +235,7 @@ class Session(AbstractContextManager["Session"]):
         self.outbox.close(_PATIENCE)
         self._save()
         if self.stream.n_late:
-            log.info(f"{counted(self.stream.n_late, 'late record')}: each was scored as of the latest time.")
+            log.info(f"{counted(self.stream.n_late, 'late record')}: their context was that of a later time.")
         if self.plan.webhook and self.outbox.pending:
             fate = "wait for the next run" if self._folder else "are lost, for want of --state"
             log.warning(f"{counted(len(self.outbox.pending), 'report')} for the webhook {fate}.")
@@ -262,17 +265,13 @@ class Session(AbstractContextManager["Session"]):
         )
 
 
-def _slack(stream: Stream) -> int:
-    """A scan looks for incidents only when it must forget a good many rows."""
-    return len(stream.recent) // 2
-
-
-def _latest(said: dict[str, Incident], incidents: list[Incident]) -> dict[str, Incident]:
-    """One report for each id. What opened in this run is new, whatever it did next."""
-    for incident in incidents:
-        earlier = said.pop(incident.id, None)
-        if earlier is None or earlier.status != NEW:
-            said[incident.id] = incident
-        elif not incident.withdrawn:
-            said[incident.id] = replace(incident, status=NEW)
-    return said
+def _summed_up(reports: list[Incident]) -> list[Incident]:
+    """For each id its latest state, and its closing. What opened in this run is new, whatever came next."""
+    new = {incident.id for incident in reports if incident.status == NEW}
+    summed = []
+    for last in {incident.id: incident for incident in reports}.values():
+        if last.id not in new:
+            summed.append(last)
+        elif not last.withdrawn:
+            summed += [replace(last, status=NEW), *([last] if last.status == CLOSED else [])]
+    return summed

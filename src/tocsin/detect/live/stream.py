@@ -15,6 +15,8 @@ from tocsin.detect.timeline import in_chunks
 MEMORY = timedelta(hours=26)  # a level looks back a day, and bursts a day apart are one incident
 MOST_ROWS = 500_000
 MOST_UPDATES = 1_000_000  # from which the routes are rebuilt
+_LATENESS = timedelta(minutes=10)
+_ROWS_TO_GO_BACK, _ROWS_FOR_NOW = 50, 20
 _ROWS_TO_TELL_BY = 500
 _MOST_PIECES = 200
 
@@ -31,12 +33,13 @@ def joined(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 
 class Stream:
     def __init__(self, tables: dict[str, pl.DataFrame], n_scored: int) -> None:
-        self.recent = tables.get("recent", pl.DataFrame())  # scored rows, in order
+        self.recent = tables.get("recent", pl.DataFrame())  # scored rows, by position
         self.updates = tables.get(
             "updates", pl.DataFrame()
         )  # the records behind them, for a kind that condenses
         self.n_scored, self.n_late = n_scored, 0
         self._condense: Callable[[pl.DataFrame | None], pl.DataFrame] | None = None
+        self._clock: datetime | None = None  # of the context
         self._has_checked_fields = False
 
     @property
@@ -44,50 +47,79 @@ class Stream:
         return {name: table for name in ("recent", "updates") if len(table := getattr(self, name))}
 
     @property
-    def latest(self) -> datetime | None:
-        rows = self.updates if len(self.updates) else self.recent
-        return rows["ts"][-1] if len(rows) else None
+    def now(self) -> datetime | None:
+        """How far the input has come. A stray row with a wrong time does not move it."""
+        if not len(self.recent):
+            return None
+        times = self.recent["ts"].tail(_ROWS_FOR_NOW).sort()
+        now: datetime = times[(len(times) - 1) * 3 // 4]
+        return now
+
+    def in_time_order(self) -> pl.DataFrame:
+        return self.recent if self.recent["ts"].is_sorted() else self.recent.sort("ts", maintain_order=True)
 
     def use(self, model: Model, kind: Kind, n_jobs: int | None, observe: Observer) -> None:
         """Go on with this model, as if it had seen the recent rows."""
         self.kind, self._observe = kind, observe
-        self._context, self._judge = kind.context(), judge_with(model.member, model.types, n_jobs)
-        for chunk in in_chunks([self.recent]):
-            observe(chunk, self._context(chunk))
+        self._judge = judge_with(model.member, model.types, n_jobs)
+        self._replay(None, observe)
         if isinstance(kind, Condensing) and self._condense is None:
             self._condense = kind.condenser()
             for chunk in in_chunks([self.updates]):
                 self._condense(kind.encode(chunk.drop("path")))
 
     def feed(self, records: pl.DataFrame) -> pl.DataFrame:
-        """Score records with a `path`. One that is late is taken to have come at the latest time so far."""
+        """Score records with a `path`, in order of time."""
         if not records["ts"].is_sorted():
             records = records.sort("ts", maintain_order=True)
-        if (latest := self.latest) is not None and records["ts"][0] < latest:
-            self.n_late += int((records["ts"] < latest).sum())
-            records = records.with_columns(pl.col("ts").clip(lower_bound=latest))
-        encoded = self.kind.encode(records.drop("path"))
         if self._condense is None:
+            encoded = self.kind.encode(records.drop("path"))
             self._check_fields(encoded, records["path"][0])
+            self._go_to(records["ts"])
             return self._score(encoded.with_columns(path=records["path"].cast(pl.Categorical)))
+        if len(self.updates):  # an interval that was counted stays so
+            records = self._not_before(records, self.updates["ts"][-1])
         self.updates = joined(self.updates, records).tail(MOST_UPDATES)
-        return self._score_condensed(self._condense(encoded))
+        return self._score_condensed(self._condense(self.kind.encode(records.drop("path"))))
 
     def finish(self) -> None:
         if self._condense is not None and len(self.updates):
             self._score_condensed(self._condense(None))
 
-    def forget(self, kept: pl.Series) -> None:
-        """Drop the rows that are too old or too many, but for the positions `kept`."""
-        self.recent = self.recent.filter(
-            (pl.col("position") >= self.first_remembered) | pl.col("position").is_in(kept.implode())
-        )
+    def stale(self) -> pl.Series:
+        """The positions of the rows that are too old or too many."""
+        is_old = pl.col("ts") < pl.lit(self.now) - MEMORY
+        return self.recent.select(
+            pl.col("position").filter(is_old | (pl.col("position") < self.n_scored - MOST_ROWS))
+        ).to_series()
 
-    @property
-    def first_remembered(self) -> int:
-        times = self.recent["ts"]
-        by_time: int = self.recent["position"][int(times.search_sorted(times[-1] - MEMORY))]
-        return max(by_time, self.n_scored - MOST_ROWS)
+    def forget(self, positions: pl.Series) -> None:
+        self.recent = self.recent.filter(~pl.col("position").is_in(positions.implode()))
+
+    def _replay(self, until: datetime | None, observe: Observer = lambda chunk, features: None) -> None:
+        self._context, self._clock, self._is_behind = self.kind.context(), None, False
+        if len(self.recent):
+            rows = self.in_time_order()
+            past = rows if until is None else rows.filter(pl.col("ts") <= until)
+            for chunk in in_chunks([past]):
+                observe(chunk, self._context(chunk))
+                self._clock = chunk["ts"][-1]
+            self._is_behind = len(past) < len(rows)
+
+    def _go_to(self, times: pl.Series) -> None:
+        """Rebuild the context where the input jumps: to a file that came late, or back from a wrong time."""
+        middle, clock, now = times[len(times) // 2], self._clock, self.now
+        if clock is None or now is None:
+            return
+        is_back = middle < clock - _LATENESS and (len(times) >= _ROWS_TO_GO_BACK or clock > now + _LATENESS)
+        if is_back or (self._is_behind and middle > clock + _LATENESS):
+            self._replay(times[len(times) // 100])
+
+    def _not_before(self, rows: pl.DataFrame, time: datetime | None) -> pl.DataFrame:
+        if time is None or rows["ts"][0] >= time:
+            return rows
+        self.n_late += int((rows["ts"] < time).sum())
+        return rows.with_columns(pl.col("ts").clip(lower_bound=time))
 
     def _score_condensed(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self._score(rows.with_columns(path=pl.lit(self.updates["path"][-1], pl.Categorical)))
@@ -100,7 +132,8 @@ class Stream:
         )
         parts = []
         for chunk in in_chunks([rows]):
-            features = self._context(chunk)
+            timely = self._not_before(chunk, self._clock)
+            features, self._clock = self._context(timely), timely["ts"][-1]
             parts.append(chunk.hstack(self._judge(chunk, features)))
             self._observe(parts[-1], features)
         scored = pl.concat(parts)

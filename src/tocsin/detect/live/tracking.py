@@ -83,8 +83,8 @@ class Tracker:
                     del self.tracked[name]
         return said
 
-    def rows_to_keep(self, findings: Findings, first_remembered: int, now: datetime) -> pl.Series:
-        """Positions before `first_remembered`. A huge incident keeps its beginning and its latest rows."""
+    def rows_to_keep(self, findings: Findings, stale: pl.Series, now: datetime) -> pl.Series:
+        """Of the `stale` positions. A huge incident keeps its beginning and its latest rows."""
         ends = findings.candidates["end"]
         alive = {
             candidate: name
@@ -94,7 +94,7 @@ class Tracker:
         place = pl.int_range(pl.len()).over("candidate")
         rows = (
             findings.rows.filter(
-                pl.col("candidate").is_in(list(alive)), pl.col("position") < first_remembered
+                pl.col("candidate").is_in(list(alive)), pl.col("position").is_in(stale.implode())
             )
             .sort("position")
             .with_columns(

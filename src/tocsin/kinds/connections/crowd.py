@@ -15,10 +15,10 @@ _ANSWERED_SCORE = 0.71
 _CALLS_IN = ~pl.col("source_inside") & pl.col("target_inside") & ~pl.col("is_reply")
 
 
-def scanners(rows: pl.LazyFrame) -> pl.DataFrame:
+def scanners(rows: pl.LazyFrame, expected: bool = False) -> pl.DataFrame:
     """Outside sources that call in vain: `source`, `n` rows, `n_tried` in vain, whether ever `answered`.
 
-    Where they are few there is no crowd, and none is given.
+    Where they are few there is no crowd, and none is given, unless one is `expected`.
     """
     is_flood = FAILED.sum().over("target", "service", pl.col("ts").dt.epoch("s") // 60) >= _FLOOD_ROWS
     callers = (
@@ -31,7 +31,7 @@ def scanners(rows: pl.LazyFrame) -> pl.DataFrame:
         .filter(pl.col("n_tried") > 0)
         .collect()
     )
-    return callers if (~callers["answered"]).sum() >= _LEAST_CROWD else callers.clear()
+    return callers if expected or (~callers["answered"]).sum() >= _LEAST_CROWD else callers.clear()
 
 
 def stands_out(found: pl.DataFrame) -> pl.Expr:

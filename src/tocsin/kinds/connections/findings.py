@@ -22,9 +22,9 @@ from tocsin.kinds.connections.reasons import Yardstick, give_reasons
 _AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
 
 
-def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool) -> Findings:
+def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool, has_crowd: bool) -> Findings:
     scored = scored.with_columns(SERVICE, time=pl.col("ts").dt.epoch("us"))
-    callers = scanners(scored)
+    callers = scanners(scored, has_crowd)
     rows = group_rows(
         _near_flagged(with_answered_flagged(scored, callers))
         .with_columns(in_crowd(callers), is_scanner=pl.col("source").is_in(callers["source"].implode()))

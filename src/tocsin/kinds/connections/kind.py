@@ -17,6 +17,7 @@ from tocsin.core.schema import CARRIED, CONNECTION_KIND
 from tocsin.kinds.connections import changes, encoding
 from tocsin.kinds.connections.baseline import Baseline
 from tocsin.kinds.connections.content import CONTENT_FIELD
+from tocsin.kinds.connections.crowd import scanners
 from tocsin.kinds.connections.encoding import BLANKS, ENCODED, SERVICE
 from tocsin.kinds.connections.fans import behaviours
 from tocsin.kinds.connections.feature_words import name_feature
@@ -72,6 +73,7 @@ class Connections:
     patterns: PatternSet = field(default_factory=lambda: PatternSet([]))
     saved_names: Sequence[str] = ()  # a model keeps to the features that it was trained on
     habits: pl.DataFrame = field(default_factory=HABITS.to_frame)
+    has_crowd: bool = False  # of outside scanners, in the baseline
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -143,7 +145,12 @@ class Connections:
         return encoding.keep_fields(encoded, self.fields)
 
     def learn(self, normal: pl.DataFrame, baseline: bool, others: pl.DataFrame | None = None) -> Self:
-        return replace(self, baseline=Baseline.learn(normal, baseline, HORIZON).after(self.baseline))
+        has_crowd = self.has_crowd or (
+            others is not None and len(scanners(others.lazy().with_columns(SERVICE))) > 0
+        )
+        return replace(
+            self, baseline=Baseline.learn(normal, baseline, HORIZON).after(self.baseline), has_crowd=has_crowd
+        )
 
     def with_habits(self, suspect: pl.DataFrame) -> Self:
         return replace(self, habits=learn_habits(suspect))
@@ -208,7 +215,9 @@ class Connections:
         yardstick = Yardstick(
             self.feature_names, self.norms, self.baseline, self._pattern_followed, self.habits
         )
-        return find_incidents(scored, yardstick, has_bytes="byte counts" in self.fields)
+        return find_incidents(
+            scored, yardstick, has_bytes="byte counts" in self.fields, has_crowd=self.has_crowd
+        )
 
     def describe(self) -> list[str]:
         n_keys = {sort: len(self.baseline.arrays[f"{sort}_keys"]) for sort in ("source", "target", "service")}
@@ -224,6 +233,7 @@ class Connections:
         settings = {
             "local": list(map(str, self.local)),
             "fields": sorted(self.fields),
+            "has_crowd": self.has_crowd,
             "features": list(self.feature_names),
             "patterns": self.patterns.to_json(),
         }
@@ -251,4 +261,5 @@ class Connections:
             patterns,
             names,
             habits,
+            bool(settings["has_crowd"]),
         )

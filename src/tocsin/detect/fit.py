@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from tocsin.core.incident import NOVEL
@@ -91,6 +90,8 @@ class FitMonitor:
         if shared.is_empty():
             return None
         moved = _moved(self._model.memory.reference, shared["features"].tail(_MOST_TESTED).to_numpy())
+        if moved is None:
+            return None
         words = dict.fromkeys(self._model.kind.feature_words[feature] for feature in moved)
         changes = shared.group_by("change").agg(pl.first("words"), n=pl.n_unique("host"))
         return Drift(
@@ -118,8 +119,10 @@ class FitMonitor:
         return seen
 
 
-def _moved(reference: Features, window: Features) -> list[int]:
-    """The features, those that moved most first."""
-    before, after = np.arcsinh(reference), np.arcsinh(window)
-    gap = np.abs(after.mean(axis=0) - before.mean(axis=0)) / (np.vstack([before, after]).std(axis=0) + 1e-6)
-    return list(np.argsort(-gap, kind="stable"))
+def _moved(reference: Features, window: Features) -> tuple[int, ...] | None:
+    """The features that moved, the clearest first; or None if the subspace test sees no drift."""
+    from tocsin.drift.monitors import SubspaceMonitor  # few scans come this far, and it loads SciPy
+
+    # Each row is another host's or another hour's, so rows need not be resampled in blocks.
+    verdict = SubspaceMonitor(reference, block_size=1).update(window)
+    return verdict.moved if verdict.drifted else None

@@ -26,6 +26,7 @@ from tocsin.readers.values.transport import (
 REACH_ROWS = 250_000
 TCP_PAUSE_MS, OTHER_PAUSE_MS = TCP_IDLE_SECONDS * 1000, OTHER_IDLE_SECONDS * 1000
 FIRST_USER_PORT = 1024
+END_SECONDS = pl.col("ts").dt.epoch("s") + pl.col("duration").fill_null(0)
 
 _NEVER = np.iinfo(np.int64).max
 _LONGEST_SECONDS = 1e9
@@ -36,21 +37,26 @@ _OF_EACH_END = ("", "_port", "_flags", *(f"_{count}" for count in _COUNTS))
 
 def pair_flows(chunks: Iterable[pl.DataFrame], options: ReadOptions) -> Iterator[pl.DataFrame]:
     """Pair the chunks that have FLAGS, and pass on the rest. A connection gets its first flow's origin."""
-    ignored = set(map(name_key, options.ignore))
-    blanks = [
-        pl.lit(None, dtype).alias(role) for role, dtype in CONNECTIONS.items() if name_key(role) in ignored
-    ]
     n_flows = n_connections = 0
     for export, its_chunks in groupby(chunks, _Exports()):
         if export is None:
             yield from its_chunks
             continue
         for flows in _whole_connections(its_chunks):
-            connections = _oriented(_summed(flows)).with_columns(blanks)
+            connections = as_connections(flows, options)
             n_flows, n_connections = n_flows + len(flows), n_connections + len(connections)
             yield from connections.partition_by("file")
     if n_flows:
         log.info(f"Paired {counted(n_flows, 'flow')} into {counted(n_connections, 'connection')}.")
+
+
+def as_connections(flows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """A row for each `connection` of `numbered` flows."""
+    ignored = set(map(name_key, options.ignore))
+    blanks = [
+        pl.lit(None, dtype).alias(role) for role, dtype in CONNECTIONS.items() if name_key(role) in ignored
+    ]
+    return _oriented(_summed(flows)).with_columns(blanks)
 
 
 class _Exports:
@@ -65,10 +71,13 @@ class _Exports:
         if self._last is None:
             return None
         if last is not None and last["file"][0] != chunk["file"][0]:
-            end = pl.col("ts").dt.epoch("s") + pl.col("duration").fill_null(0)
-            # Two exporters of one period are kept apart, or each packet that both saw would count twice.
-            self._number += chunk.select(end.median()).item() <= last.select(end.quantile(0.9)).item()
+            self._number += not goes_on_from(last, chunk)
         return self._number
+
+
+def goes_on_from(last: pl.DataFrame, chunk: pl.DataFrame) -> bool:
+    """Two exporters of one period are kept apart, or each packet that both saw would count twice."""
+    return bool(chunk.select(END_SECONDS.median()).item() > last.select(END_SECONDS.quantile(0.9)).item())
 
 
 def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -80,7 +89,7 @@ def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]
         n_seen += len(chunk)
         n_held += len(chunk)
         if n_held > 2 * REACH_ROWS:
-            flows = _numbered(pl.concat(held))
+            flows = numbered(pl.concat(held))
             # The newest flows stay in any case: the SYN that would set them apart may be yet to come.
             rows, n_newest = flows["serial"], REACH_ROWS // 4
             is_due = (flows["connection"] < rows[-REACH_ROWS - n_newest]) & (rows < rows[-n_newest])
@@ -88,10 +97,10 @@ def _whole_connections(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]
             n_held = len(held[0])
             yield flows.filter(is_due)
     if n_held:
-        yield _numbered(pl.concat(held))
+        yield numbered(pl.concat(held))
 
 
-def _numbered(flows: pl.DataFrame) -> pl.DataFrame:
+def numbered(flows: pl.DataFrame) -> pl.DataFrame:
     """Add `connection`, the `serial` that begins each flow's connection, and `side`, its direction."""
     sender, receiver = ((pl.col(end).hash() + pl.col(f"{end}_port").hash(1)).hash() for end in ("src", "dst"))
     start = pl.col("ts").dt.epoch("ms")

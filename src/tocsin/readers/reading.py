@@ -19,7 +19,7 @@ from tocsin.core.words import counted
 from tocsin.readers.ahead import unpacked_ahead
 from tocsin.readers.cleaning import clean_tables
 from tocsin.readers.context import FileContext, is_conn_path
-from tocsin.readers.formats import format_named, holds_updates, recognise_format
+from tocsin.readers.formats import Format, format_named, holds_updates, recognise_format
 from tocsin.readers.formats.lines import plain_head
 from tocsin.readers.formats.parquet import read_table
 from tocsin.readers.options import ReadOptions
@@ -37,7 +37,7 @@ EMPTY = "empty"
 CUT_OFF = "cut off before its end"
 MAX_PLAIN_LINES = 200  # files that lost nothing are summed up beyond this
 
-_CLEANERS = {
+CLEANERS = {
     CONNECTION_KIND: clean_tables,
     SEQUENCE_KIND: clean_sequences,
     TABLE_KIND: clean_table,
@@ -190,7 +190,7 @@ class _Run:
             context.carried = self._carried
             if not member.in_archive:
                 context.next_head = self._next_head
-            yield from self._account_for(_raw_tables(member, context), context)
+            yield from self._account_for(raw_tables(member, context), context)
 
     def _account_for(self, tables: Iterator[pl.DataFrame], context: FileContext) -> Iterator[pl.DataFrame]:
         """Clean one file's tables, and say what became of the file."""
@@ -202,7 +202,7 @@ class _Run:
                     if self._options.kind == ROUTING_KIND != report.kind:
                         raise MissingRoles(f"{report.kind} ({report.format}), not routing updates")
                     self._refuse_a_mix(report)
-                    yield from _CLEANERS[report.kind](chain([first], ready), context, len(self._reports) - 1)
+                    yield from CLEANERS[report.kind](chain([first], ready), context, len(self._reports) - 1)
         except InputError as problem:
             self._last_refusal = f"{report.path}: {problem}"
             self._met_other_kind |= isinstance(problem, MissingRoles)
@@ -213,7 +213,7 @@ class _Run:
                 report.damage = f"not read further: {problem.reason}"
             else:
                 report.passed_over, report.skipped = problem.reason, {}
-                if not _may_hide_connections(problem, context):
+                if not may_hide_connections(problem, context):
                     self._passed_over_quietly.append(report)
                     return
                 report.damage = problem.reason
@@ -247,7 +247,15 @@ class _Run:
         return f"no usable rows. {describe_passed_over(reports)}. Name a file on its own to learn more."
 
 
-def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
+def choose_format(head: bytes, context: FileContext) -> Format:
+    forced = context.options.input_format
+    chosen = format_named(forced) if forced else recognise_format(head)
+    if forced and not context.named and not chosen.recognises(head):
+        raise ForeignFile(f"not in the format {forced}")
+    return chosen
+
+
+def raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
     stream = member.content
     if not isinstance(stream, ByteStream):
         raise stream
@@ -255,10 +263,7 @@ def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
         head = plain_head(stream)
         if not head.strip() and stream.ends_within_head:
             raise IrrelevantFile(EMPTY)
-        forced = context.options.input_format
-        chosen = format_named(forced) if forced else recognise_format(head)
-        if forced and not context.named and not chosen.recognises(head):
-            raise ForeignFile(f"not in the format {forced}")
+        chosen = choose_format(head, context)
         context.report.format = chosen.name
         yield from chosen.read(stream, context)
     except UnusableFile as problem:
@@ -270,7 +275,7 @@ def _raw_tables(member: Member, context: FileContext) -> Iterator[pl.DataFrame]:
         context.report.damage = f"{CUT_OFF} and read up to the break"
 
 
-def _may_hide_connections(problem: UnusableFile, context: FileContext) -> bool:
+def may_hide_connections(problem: UnusableFile, context: FileContext) -> bool:
     if isinstance(problem, DamagedFile) or (isinstance(problem, ForeignFile) and context.is_from_zeek):
         return True
     return is_conn_path(context.file_name) and problem.reason != EMPTY

@@ -64,14 +64,14 @@ def _expand(text: str, seen: set[object]) -> Iterator[FoundFile]:
     matches = glob.glob(path, recursive=True)  # noqa: PTH207 - Path.glob refuses absolute patterns
     if not matches:
         raise InputError(f"{text}: {'no file matches' if glob.has_magic(text) else 'no such file or folder'}")
-    for match in sorted(matches, key=_natural_order):
+    for match in sorted(matches, key=natural_order):
         yield from _walk(Path(match), seen, named=False)
 
 
 def _walk(path: Path, seen: set[object], *, named: bool) -> Iterator[FoundFile]:
     try:
         status = path.stat()
-        children = sorted(map(str, path.iterdir()), key=_natural_order) if path.is_dir() else None
+        children = sorted(map(str, path.iterdir()), key=natural_order) if path.is_dir() else None
     except OSError:
         yield FoundFile(str(path), named)  # opening it fails too, and that is reported
         return
@@ -92,7 +92,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") and name not in (".", "..")
 
 
-def _natural_order(path: str) -> list[int | str]:
+def natural_order(path: str) -> list[int | str]:
     """Put day2 before day10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path))]
 

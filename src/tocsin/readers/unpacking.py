@@ -128,7 +128,7 @@ def _unpack(path: str, opener: Callable[[], ByteStream], depth: int, *, in_archi
                 return
         if stream.head.startswith(ZIP_SIGNATURES):
             members = _zip_members(stream)
-        elif stream.head[257:263] in (b"ustar\x00", b"ustar "):
+        elif is_archive(stream.head):
             members = _tar_members(stream)
         else:
             yield Member(path, stream, in_archive)
@@ -141,6 +141,10 @@ def _unpack(path: str, opener: Callable[[], ByteStream], depth: int, *, in_archi
     except (*READ_ERRORS, RuntimeError) as error:  # zipfile's error for passwords and unknown methods
         reason = "protected by a password" if "password" in str(error) else f"damaged or cut off ({error})"
         yield Member(path, DamagedFile(reason), in_archive)
+
+
+def is_archive(head: bytes) -> bool:
+    return head.startswith(ZIP_SIGNATURES) or head[257:263] in (b"ustar\x00", b"ustar ")
 
 
 def _opening(opener: Callable[[Any], Any], what: object) -> Callable[[], ByteStream]:

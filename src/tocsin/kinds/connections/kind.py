@@ -114,7 +114,7 @@ class Connections:
         return changes.quorum(int(self.baseline.arrays["n_inside"][0]))
 
     def as_uses(self, encoded: pl.DataFrame) -> pl.DataFrame:
-        return changes.as_uses(encoded)
+        return changes.as_uses(encoded, self.baseline, self.quorum)
 
     def encode(self, records: pl.DataFrame) -> pl.DataFrame:
         quoted = records.select(

@@ -107,6 +107,12 @@ class CaptureReader:
             n_cut_sessions=total.n_cut_sessions - before.n_cut_sessions,
         )
 
+    def afresh(self) -> "CaptureReader":
+        """A reader for the stream's next bytes that knows of no connection."""
+        reader = CaptureReader(self._max_flows)
+        reader._framer, reader._rest, reader._n_needed = self._framer, self._rest, self._n_needed
+        return reader
+
     def account(self) -> PacketAccount:
         return PacketAccount(
             self._framer.n_frames,

@@ -50,7 +50,7 @@ def as_text(data: bytes) -> str:
 
 def plain_head(stream: ByteStream) -> bytes:
     """The start of the stream, as `read_blocks` would give it."""
-    return _with_line_feeds(stream.head.removeprefix(BYTE_ORDER_MARK))
+    return with_line_feeds(stream.head.removeprefix(BYTE_ORDER_MARK))
 
 
 def head_lines(stream: ByteStream, n_lines: int) -> list[str]:
@@ -70,7 +70,7 @@ def read_blocks(stream: ByteStream) -> Iterator[Block]:
         stream.read(len(BYTE_ORDER_MARK))
     line, rest, after_return = 1, b"", False
     while raw := stream.read(BLOCK_BYTES):
-        fresh = _with_line_feeds(raw.removeprefix(b"\n") if after_return else raw)
+        fresh = with_line_feeds(raw.removeprefix(b"\n") if after_return else raw)
         after_return = raw.endswith(b"\r")
         if end := fresh.rfind(b"\n") + 1:
             data, rest = b"".join((rest, memoryview(fresh)[:end])), fresh[end:]  # one copy, not two
@@ -104,5 +104,5 @@ def _refuse_long_lines(data: bytes, first_line: int) -> None:
         start = end + 1
 
 
-def _with_line_feeds(data: bytes) -> bytes:
+def with_line_feeds(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -27,7 +27,7 @@ class Never(BaseEstimator):
 
 
 class OnErrors:
-    """As river's detectors are meant to be used: on the errors of a model, here a line fitted to the first window."""
+    """River's detectors follow a model's errors: here those of a line fitted to the first window."""
 
     def __init__(self, detector):
         self.detector, self.line = detector, None
@@ -130,7 +130,7 @@ def luflow_day(name: str) -> pl.DataFrame:
 
 def luflow() -> None:
     def parts(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        return np.log1p(rows.drop("label", "second").fill_null(0).to_numpy().clip(0)), (
+        return np.log1p(rows.drop("label", "second").cast(pl.Float64).fill_null(0).to_numpy().clip(0)), (
             rows["label"] == "malicious"
         ).to_numpy()
 

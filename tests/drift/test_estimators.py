@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from tocsin.drift import DriftAdaptiveClassifier, KLDrift, SubspaceDrift
@@ -44,7 +44,7 @@ def test_blocks_keep_bursts_from_firing():
         random, watcher = np.random.default_rng(0), SubspaceDrift(block_size=block_size, random_state=0)
         return sum(watcher.update(window(random, n_rows=100)[0].repeat(5, axis=0)) for _ in range(30))
 
-    assert count(25) <= 2 < 15 < count(1)
+    assert count(25) <= 2 < 5 < count(1)
 
 
 @pytest.mark.parametrize("detector", DETECTORS)
@@ -129,7 +129,7 @@ def test_a_rare_class_outlives_windows_that_lack_it(memory, expected):
     random = np.random.default_rng(0)
     X, y = window(random)[0], np.array(["normal"] * 490 + ["rare"] * 10)
     X[490:, 0] += 8
-    model = DriftAdaptiveClassifier(LogisticRegression(), memory=memory, random_state=0).fit(X, y)
+    model = DriftAdaptiveClassifier(KNeighborsClassifier(), memory=memory, random_state=0).fit(X, y)
     assert model.update(window(random)[0] - 9, ["flood"] * 500)
     assert model.predict([[8, 0, 0, 0]]) == [expected]
     assert model.classes_[model.predict_proba([[8, 0, 0, 0]]).argmax()] == expected

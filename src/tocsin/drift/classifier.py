@@ -33,6 +33,10 @@ class DriftAdaptiveClassifier(ClassifierMixin, WindowReader):  # type: ignore[mi
     subspace: bool
     memory: int
     tolerance: float
+    classes_: Array
+    detector_: Any
+    n_refits_: int
+    _memory: Memory
 
     def __init__(
         self,

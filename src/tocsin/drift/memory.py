@@ -29,7 +29,7 @@ class Memory:
                 self.rows[label] = np.vstack([self._sample(old, self.size - len(new)), new])
 
     def forget_contradicted(self, X: Array, y: Array) -> None:
-        """Drop the rows that lie among this window's rows of another class, unless their class is rare in it."""
+        """Drop the rows that lie among the window's rows of another class, unless theirs is rare in it."""
         classes, counts = np.unique(y, return_counts=True)
         common = [label for label in classes[counts >= _FEWEST_TO_OVERRULE].tolist() if label in self.rows]
         if len(classes) < 2 or not common:

@@ -91,7 +91,10 @@ class SubspaceMonitor:
 
     def _judge(self, rows: Array, labels: Array) -> Verdict:
         n_features = rows.shape[1]
-        values = np.hstack([rows, np.abs(rows), _by_class(variance_and_cosine(rows, self.axes), labels)])
+        # Both statistics are squares, and so blind to a class that turns about the centre.
+        signed = rows if self.test_features and labels.any() else rows @ self.axes
+        within = np.hstack([variance_and_cosine(rows, self.axes), signed])
+        values = np.hstack([rows, np.abs(rows), _by_class(within, labels)])
         observed, drawn = mean_shifts(values, len(self._reference), self.block_size, self.alpha, self.seed)
         tested = slice(0 if self.test_features else 2 * n_features, None)
         p_value = float(p_values(observed[tested].max(), drawn[:, tested].max(axis=1)))

@@ -51,7 +51,7 @@ def find_axes(scaled: Array, labels: Array | None) -> Array:
     if len(classes) < 2:
         n_axes = min(_PRINCIPAL_AXES, max(1, n_features // 2))
         return np.array(eigh(total)[1][:, ::-1][:, :n_axes])
-    members = (labels == np.asarray(classes)[:, None]).astype(np.float64)
+    members = np.asarray(labels == np.asarray(classes)[:, None], np.float64)
     sums = members @ centred
     between = (sums.T / members.sum(axis=1)) @ sums / n_rows
     within = (1 - _SHRINKAGE) * (total - between) + _SHRINKAGE * np.eye(n_features)

@@ -72,7 +72,7 @@ def _parse(text: bytes, form: Format, mark: Mark, context: FileContext) -> list[
     tables = []
     try:
         for table in form.read(ByteStream(io.BytesIO(text), is_plain_file=True), context):
-            tables.append(table)  # noqa: PERF402 - those before a refusal are kept
+            tables.append(table)
     except IrrelevantFile:
         # That a few lines hold no connection says nothing of the next ones.
         if not (mark.offset or (tables and form.name in MIX_OTHER_RECORDS_IN)):

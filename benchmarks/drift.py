@@ -3,12 +3,15 @@
 import argparse
 import time
 import zipfile
+from itertools import product
 
 import numpy as np
 import polars as pl
+from lightgbm import LGBMClassifier
 from peers import DATA, print_table
 from river.drift import ADWIN, KSWIN
 from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
 
 import tocsin
 from tocsin.drift import DriftAdaptiveClassifier, KLDrift, SubspaceDrift
@@ -16,6 +19,7 @@ from tocsin.trees import HellingerForestClassifier
 
 WINDOW = 1000
 HOUR = 3600
+RECALLS = (0.99, 0.995, 0.999)
 
 
 class Never(BaseEstimator):
@@ -130,35 +134,34 @@ def luflow_day(name: str) -> pl.DataFrame:
 
 def luflow() -> None:
     def parts(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        return np.log1p(rows.drop("label", "second").cast(pl.Float64).fill_null(0).to_numpy().clip(0)), (
-            rows["label"] == "malicious"
-        ).to_numpy()
+        return np.log1p(
+            rows.drop("label", "second").cast(pl.Float64, strict=False).fill_null(0).to_numpy().clip(0)
+        ), (rows["label"] == "malicious").to_numpy()
 
     forest = HellingerForestClassifier(n_estimators=20, n_jobs=1)
     july, december = (
         parts(luflow_day("2020.07.08")),
         pl.concat(map(luflow_day, ("2020.12.16", "2020.12.21")), how="vertical_relaxed"),
     )
-    recall = None
     hours, rows = december.with_columns(pl.col("second") // HOUR).partition_by("second"), []
-    for name, adapts in (("Frozen in July", False), ("Adapting", True)):
-        model, scores = DriftAdaptiveClassifier(forest, subspace=False, random_state=0).fit(*july), []
+    learners = {
+        "Forest": forest,
+        "LightGBM": LGBMClassifier(verbose=-1, n_jobs=1),
+        "Logistic": LogisticRegression(),
+    }
+    for (learner, estimator), adapts in product(learners.items(), (False, True)):
+        name = f"{learner}, {'adapting' if adapts else 'frozen in July'}"
+        model, scores = DriftAdaptiveClassifier(estimator, subspace=False, random_state=0).fit(*july), []
         for number, hour in enumerate(hours):
             if adapts and number >= 2:  # the labels of every row in it are an hour old by now
                 model.update(*parts(hours[number - 2]))
             scores.append(model.predict_proba(parts(hour)[0])[:, 1])
         score, is_attack = np.concatenate(scores), parts(december)[1]
-        recall = recall or np.mean(score[is_attack] > 0.5)  # the frozen model's
-        least = np.quantile(score[is_attack], 1 - recall)
+        least = np.quantile(score[is_attack], [1 - recall for recall in RECALLS])
         rows.append(
-            [
-                name,
-                f"{np.mean(score[is_attack] >= least):.2%}",
-                f"{np.mean(score[~is_attack] >= least):.2%}",
-                str(model.n_refits_),
-            ]
+            [name, *(f"{np.mean(score[~is_attack] >= one):.2%}" for one in least), str(model.n_refits_)]
         )
-    print_table(["Model", "Recall", "False alarms", "Refits"], rows)
+    print_table(["False alarms at a recall of", *(f"{recall:.1%}" for recall in RECALLS), "Refits"], rows)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import json
 import shutil
 import socket
 import threading
+import time
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.request import ProxyHandler, build_opener
@@ -15,7 +16,7 @@ import pytest
 import tocsin
 from tocsin.core.errors import TocsinError
 from tocsin.detect.live import outbox, session, state, stream
-from tocsin.kinds.connections.office import write_zeek_log
+from tocsin.kinds.connections.office import simulate_office, write_zeek_log
 from tocsin.kinds.routing.simulation import CRISES, simulate_updates, write_bgpdump
 
 
@@ -230,3 +231,27 @@ def test_routing_goes_on_from_run_to_run(collector, tmp_path):
         write_bgpdump(part, path := tmp_path / f"updates.{number}")
         reports += tocsin.scan(path, collector, state=tmp_path / "state", budget=1)
     assert outcome(reports) == outcome(tocsin.scan(tmp_path / "updates.*", collector, budget=1)) != set()
+
+
+def test_on_drift_a_watch_retrains_and_keeps_the_old_model(tmp_path, caplog):
+    old = tocsin.train(simulate_office(workstations=8), labels=False)
+    write_zeek_log(
+        simulate_office(workstations=8, first_day=1, new_service_from=1),
+        log := tmp_path / "conn.log",
+        labels=False,
+    )
+    stop, kept = threading.Event(), tmp_path / "state"
+
+    def stop_when_decided():
+        deadline = time.monotonic() + 120
+        while "retrained model is" not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.1)
+        stop.set()
+
+    threading.Thread(target=stop_when_decided).start()
+    list(tocsin.watch(log, old, state=kept, stop=stop))
+    assert "The retrained model is in use" in caplog.text
+    later = simulate_office(workstations=8, first_day=2, new_service_from=1)
+    assert [
+        tocsin.scan(later, kept / name).drift is None for name in ("previous.tocsin", "model.tocsin")
+    ] == [False, True]

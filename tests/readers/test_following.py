@@ -7,6 +7,7 @@ import time
 
 import polars as pl
 import pytest
+import wire
 from polars.testing import assert_frame_equal
 from readers.samples import connection, connections, json_log, save, zeek_log, zeek_row
 
@@ -103,3 +104,24 @@ def test_each_record_is_given_once_through_rotations_and_restarts(tmp_path, seed
     given += numbers(drain(follower, final=True))
     assert sorted(given) == list(range(n_made))
     assert drain(follow(target, saved=follower.saved()), final=True) == []
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_truncated_log_is_read_anew_and_its_gap_is_told(tmp_path, restarts):
+    (path := tmp_path / "conn.log").write_text(open_zeek_log([connection(number) for number in range(5)]))
+    follower = follow(path)
+    assert numbers(drain(follower)) == list(range(5))
+    path.write_text(open_zeek_log([connection(7)]))
+    follower = follow(path, saved=follower.saved()) if restarts else follower
+    assert numbers(drain(follower)) == [7]
+    assert "truncated" in follower.gaps[0]
+
+
+def test_a_growing_capture_gives_each_connection_once_through_a_restart(tmp_path):
+    whole, path = wire.pcap(wire.timed(wire.medley(), step=20)), tmp_path / "traffic"
+    path.write_bytes(whole[: len(whole) // 2])
+    first = drain(follower := follow(path))
+    append(path, whole[len(whole) // 2 :])
+    rest = drain(follow(path, saved=follower.saved()), final=True)
+    assert first
+    assert pl.concat([*first, *rest])["uid"].sort().equals(read_all(path)[0]["uid"].sort())

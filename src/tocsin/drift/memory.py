@@ -10,7 +10,8 @@ from tocsin.drift.subspace import Scale
 
 _WINDOWS_TO_FILL = 10  # so that one burst cannot take a class's whole room
 _FEWEST_TO_OVERRULE = 50  # rows of a class in a window, before it can contradict that class's past
-_REACH_QUANTILE = 0.9
+_REACH_QUANTILE = 0.99
+_LEAST_AGREEMENT = 0.75
 
 
 class Memory:
@@ -39,7 +40,10 @@ class Memory:
         reach = np.quantile(window.query(window.data, k=2)[0][:, 1], _REACH_QUANTILE)
         for label in common:
             distance, nearest = window.query(scale(self.rows[label]))
-            self.rows[label] = self.rows[label][(distance > reach) | (y[nearest] == label)]
+            is_near, agrees = distance <= reach, y[nearest] == label
+            # What survives a new boundary is the overlap of two concepts, which is true to neither.
+            is_outdated = is_near.sum() >= _FEWEST_TO_OVERRULE and agrees[is_near].mean() < _LEAST_AGREEMENT
+            self.rows[label] = self.rows[label][~is_near | (agrees & ~is_outdated)]
 
     def joined_with(self, X: Array, y: Array) -> tuple[Array, Array]:
         labels = [np.full(len(rows), label) for label, rows in self.rows.items()]

@@ -11,6 +11,7 @@ from lightgbm import LGBMClassifier
 from peers import DATA, print_table
 from river.drift import ADWIN, KSWIN
 from sklearn.base import BaseEstimator
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 import tocsin
@@ -90,12 +91,16 @@ def power() -> None:
 
 def table_one() -> None:
     X, y = kdd("kdd99/kddcup.data_10_percent.gz")
-    forest = HellingerForestClassifier(n_estimators=20, n_jobs=1)
+    forest = ExtraTreesClassifier(30)
     settings = {
         "SVM, no detection": {"detector": Never()},
         "SVM, subspace": {},
         "SVM, KL": {"detector": KLDrift()},
-        "Forest, subspace, `tolerance=0.02`": {"estimator": forest, "subspace": False, "tolerance": 0.02},
+        "Extra trees on all features, `tolerance=0.03`": {
+            "estimator": forest,
+            "subspace": False,
+            "tolerance": 0.03,
+        },
     }
     rows = []
     for order, places in (

@@ -69,8 +69,8 @@ def test_connections_come_back_whole_in_bounded_memory(read, monkeypatch, seed):
     whole, _ = read(content)
     assert whole.sort("ts").select("src", "src_packets", "dst_packets").rows() == expected
 
-    held, numbered = [], pairing._numbered
-    monkeypatch.setattr(pairing, "_numbered", lambda flows: held.append(len(flows)) or numbered(flows))
+    held, numbered = [], pairing.numbered
+    monkeypatch.setattr(pairing, "numbered", lambda flows: held.append(len(flows)) or numbered(flows))
     monkeypatch.setattr(pairing, "REACH_ROWS", 100)
     monkeypatch.setattr(lines, "BLOCK_BYTES", 1500)
     assert read(content)[0].rows() == whole.rows()

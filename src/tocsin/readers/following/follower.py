@@ -79,6 +79,7 @@ class Follower:
     def __init__(
         self, paths: Sequence[str], options: ReadOptions, saved: Mapping[str, Any] | None = None
     ) -> None:
+        self._files: dict[Inode, _File] = {}
         if options.input_format:
             format_named(options.input_format)
         saved = saved or {}
@@ -91,7 +92,6 @@ class Follower:
         self._flows = WaitingFlows(options, saved.get("flows"))
         self._tracks = {mark["number"]: self._track(Mark(**mark)) for mark in saved.get("logs", ())}
         self._gone = {mark["number"]: self._track(Mark(**mark)) for mark in saved.get("gone", ())}
-        self._files: dict[Inode, _File] = {}
         self._saved_files = {path: rest for path, *rest in saved.get("files", ())}
         self._paths: list[str] = []
         self._named_since: dict[str, int] = {}

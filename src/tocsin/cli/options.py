@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from tocsin.core.defaults import BUDGET, FALSE_ALARM_RATE, INTERVAL
 from tocsin.core.errors import TocsinError
+from tocsin.core.words import as_share
 
 Command = Callable[..., None]
 
@@ -42,10 +43,6 @@ StatePath = Annotated[
 Webhook = Annotated[str | None, Option(metavar="URL", help="POST each report of an incident there, as JSON.")]
 
 
-def _share(text: str) -> float:
-    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-
-
 def allowing(
     budget: Annotated[
         float | None,
@@ -55,7 +52,7 @@ def allowing(
         float | None,
         Option(
             metavar="SHARE",
-            parser=_share,
+            parser=as_share,
             help=f"The share of normal table rows or keys to flag.  [default: {FALSE_ALARM_RATE:.0%}]",
         ),
     ] = None,

@@ -1,5 +1,6 @@
 """Incidents, and the scored rows that they are made from."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -28,6 +29,14 @@ SCORED = pl.Schema(
         "driver_value": pl.Float32(),
     }
 )
+
+
+# The fields of an incident that a kind gathers under the same names.
+AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
+
+
+def incident_id(key: str) -> str:
+    return hashlib.blake2b(key.encode(), digest_size=5).hexdigest()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,11 @@ def sized(n_bytes: float) -> str:
     return counted(round(n_bytes), "byte")
 
 
+def as_share(text: str) -> float:
+    """Read 0.7 or 70%."""
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tocsin.core.errors import InputError, TocsinError
 from tocsin.core.protocols import Kind
 from tocsin.core.schema import NORMAL
-from tocsin.core.words import counted
+from tocsin.core.words import as_share, counted
 from tocsin.detect.evaluation import NO_LABELS
 from tocsin.detect.timeline import Timeline, covered_seconds, usual_step
 
@@ -35,7 +35,7 @@ def as_cut(split: Cut | str) -> Cut:
     cut = split
     if isinstance(split, str):
         with suppress(ValueError):
-            cut = float(split.removesuffix("%")) / (100 if split.endswith("%") else 1)
+            cut = as_share(split)
         with suppress(ValueError):
             cut = datetime.fromisoformat(split)
     if isinstance(cut, datetime):

@@ -141,11 +141,11 @@ class Stream:
         return scored
 
     def _check_fields(self, encoded: pl.DataFrame, path: str) -> None:
-        if self._has_checked_fields:
+        if self._has_checked_fields or len(encoded) < _ROWS_TO_TELL_BY:
             return
-        self._has_checked_fields = len(encoded) >= _ROWS_TO_TELL_BY
+        self._has_checked_fields = True
         has = frozenset().union(*self.kind.fields_by_file(encoded.lazy()).values())
-        if self._has_checked_fields and (missing := sorted(self.kind.needs - has)):
+        if missing := sorted(self.kind.needs - has):
             raise InputError(
                 f"{path} lacks {listed(missing, len(missing))}, which the model needs. Train one on this."
             )

@@ -1,11 +1,10 @@
 """From scored connections to ranked candidates, and from the chosen ones to incidents."""
 
-import hashlib
 from collections.abc import Sequence
 
 import polars as pl
 
-from tocsin.core.incident import MOST_NAMES, Findings, Incident
+from tocsin.core.incident import AS_GATHERED, MOST_NAMES, Findings, Incident, incident_id
 from tocsin.kinds.connections.crowd import (
     describe_crowd,
     in_crowd,
@@ -18,8 +17,6 @@ from tocsin.kinds.connections.facts import gather_facts
 from tocsin.kinds.connections.grouping import group_rows
 from tocsin.kinds.connections.habits import describe_habits
 from tocsin.kinds.connections.reasons import Yardstick, give_reasons
-
-_AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
 
 
 def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool, has_crowd: bool) -> Findings:
@@ -49,11 +46,7 @@ def find_incidents(scored: pl.LazyFrame, yardstick: Yardstick, has_bytes: bool, 
         first_alerts.select(
             "row", file="path", first_alert=pl.struct("src", "dst", "source", "target", "service")
         )
-    ).with_columns(
-        id=pl.Series(
-            [hashlib.blake2b(repr(key).encode(), digest_size=5).hexdigest() for key in keys], dtype=pl.String
-        )
-    )
+    ).with_columns(id=pl.Series([incident_id(repr(key)) for key in keys], dtype=pl.String))
 
     def describe(candidates: Sequence[int]) -> list[Incident]:
         chosen = pl.col("candidate").is_in(candidates)
@@ -104,7 +97,7 @@ def _describe(facts: pl.DataFrame, rows: pl.DataFrame, yardstick: Yardstick) -> 
             services=fact["services"] or [],
             n_services=fact["n_named_services"] or 0,
             reasons=give_reasons(fact, own_by_candidate[fact["candidate"],], yardstick),
-            **{name: fact[name] for name in _AS_GATHERED},
+            **{name: fact[name] for name in AS_GATHERED},
         )
         for fact in facts.to_dicts()
     ]

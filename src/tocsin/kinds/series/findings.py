@@ -1,6 +1,5 @@
 """From scored rows of series to incidents: a stretch of time in which some of them were disturbed."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -8,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tocsin.core.incident import ACT, MOST_NAMES, NOVEL, REVIEW, Findings, Incident
+from tocsin.core.incident import ACT, AS_GATHERED, MOST_NAMES, NOVEL, REVIEW, Findings, Incident, incident_id
 from tocsin.core.words import lasting
 from tocsin.kinds.series.levels import DAY, squashed
 
-_AS_GATHERED = ("id", "start", "end", "score", "priority", "attack_type", "records", "file", "row")
 _MOST_QUOTED = 3
 _LONGEST_PAUSE = 20  # steps
 _SURE = 0.75
@@ -93,7 +91,7 @@ def find_spells(scored: pl.LazyFrame, judgement: Judgement) -> Findings:
         .sort("score", "start", descending=[True, False])
         .with_row_index("candidate")
     )
-    ids = [hashlib.blake2b(start.isoformat().encode(), digest_size=5).hexdigest() for start in facts["start"]]
+    ids = [incident_id(start.isoformat()) for start in facts["start"]]
     facts = facts.with_columns(id=pl.Series(ids, dtype=pl.String))
     rows = rows.join(facts.select("spell", "candidate"), on="spell", maintain_order="left")
 
@@ -105,7 +103,7 @@ def find_spells(scored: pl.LazyFrame, judgement: Judgement) -> Findings:
                 pl.col("ts").is_between(fact["start"] - memory, fact["start"], closed="left")
             )
             told = tell(fact, rows.filter(candidate=fact["candidate"]), before.collect())
-            incidents.append(Incident(**{name: fact[name] for name in (*_AS_GATHERED, "confidence")}, **told))
+            incidents.append(Incident(**{name: fact[name] for name in (*AS_GATHERED, "confidence")}, **told))
         return incidents
 
     candidates = facts.select("candidate", "id", "score", "priority", "attack_type", "start", "end")
